@@ -16,6 +16,7 @@ lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32
 	$(BIN)/lint-imports --no-cache
 
 system:
@@ -26,6 +27,7 @@ system:
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0 --editable .
+	$(BIN)/python -m compileall -q CMetaINRLib
 	touch $@
 
 .venv/installed-test: .venv/installed

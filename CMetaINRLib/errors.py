@@ -7,3 +7,13 @@ class InputError(ValueError):
 
 class Cancelled(Exception):
     """The caller's cancellation callback asked to stop."""
+
+
+OUT_OF_MEMORY = "The computer ran out of memory. Close other programs, or crop the prior."
+
+
+def one_line(error: BaseException) -> str | None:
+    """The cause and remedy of an error that the user can mend, or None if it is a fault of ours."""
+    if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):  # torch raises a plain RuntimeError
+        return OUT_OF_MEMORY
+    return " ".join(str(error).split()) if isinstance(error, InputError | OSError) else None

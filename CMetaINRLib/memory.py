@@ -17,7 +17,9 @@ CONTAINER = Path("/sys/fs/cgroup")
 
 def tune_process() -> None:
     """For a process of our own, before numpy loads; a library must leave these settings to its caller."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin on the cores that torch needs
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # `computing` would leave numpy's threads idle anyway
+    os.environ.setdefault("PYTORCH_JIT", "0")  # torchkbnufft would compile, at each import, parts that we never call
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # large tensors then take far fewer page faults
     gc.set_threshold(500_000)  # importing torch makes about that many objects, and no garbage
     # Otherwise glibc hands each step's arrays back to the system, and faults them in again.
     if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":

@@ -1,10 +1,12 @@
 """Progress and cancellation for long jobs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from .errors import Cancelled
 
+Item = TypeVar("Item")
 ProgressCallback = Callable[[float, str], object]
 CancelCallback = Callable[[], bool]
 
@@ -24,6 +26,12 @@ class Monitor:
             raise Cancelled("The run was cancelled.")
         if self.progress:
             self.progress(self._overall(fraction), message)
+
+    def over(self, items: Iterable[Item], count: int, message: str) -> Iterator[Item]:
+        """Yield `count` items, and report before each is used."""
+        for done, item in enumerate(items):
+            self(done / count, message)
+            yield item
 
     def part(self, start: float, stop: float) -> "Monitor":
         """The monitor of a stage that spans `start` to `stop` of this one."""

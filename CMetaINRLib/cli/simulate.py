@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from .inputs import add_series_option
+from .terminal import progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,5 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ..workflows.simulate import simulate_file
 
     sampling = {name: getattr(arguments, name) for name in ("spokes", "trajectory", "coils", "noise")}
-    print(simulate_file(arguments.image, arguments.output, arguments.series, **sampling))
+    with progress_bar() as progress:
+        path = simulate_file(arguments.image, arguments.output, arguments.series, progress=progress, **sampling)
+    print(f"Wrote {path}")
     return 0

@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="no full images, contours or true fields in the loss",
     )
+    add("--contour-input", action="store_true", help="let the model take the prior's contours as an input")
     add("--validate-every", type=int, metavar="N", help="keep every Nth patient out of training (default: %(default)s)")
     add("--seed", type=int)
     add("--licence", help="the terms that the weights inherit from the data, for the model's card")

@@ -1,41 +1,20 @@
 """Adapting the modulated template to one patient: the paper's steps A and B."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from ..grid import Grid
-from ..networks.ksregnet import KSRegNet
-from ..networks.siren import Siren
-from ..physics.resampling import Kernel, Separable, linear
-from ..physics.warping import affine_coordinates
+from ..networks.ksregnet import KSRegNet, reduced_precision
 from . import losses
-from .optimisers import Loss, adam
-from .problem import Problem
+from .optimisers import Adam, Loss
+from .problem import Problem, as_channels
+from .template import Inr
 
 KSPACE_WEIGHT, EMBEDDING_WEIGHT, SMOOTHNESS_WEIGHT = 1.0, 0.5, 0.5
 # The paper omits the normalisation of its k-space loss. Here it is 1 when this share of the energy is unexplained.
 KSPACE_UNIT = 0.04
-
-
-class Inr:
-    """The template as a displacement on a lattice, evaluated at points `spacing` mm apart and upsampled."""
-
-    def __init__(
-        self, siren: Siren, modulation: Tensor, lattice: Grid, spacing: float, kernel: Kernel = linear
-    ) -> None:
-        self._siren, self.modulation = siren, modulation
-        coarse, device = lattice.coarsened(spacing), modulation.device
-        first = (coarse.spacing - coarse.extent) / 2
-        self._points = affine_coordinates(coarse.shape, first, np.diag(coarse.spacing), device)
-        self._upsample = Separable.between(coarse, lattice, device, kernel)
-
-    def __call__(self, weights: Tensor) -> Tensor:
-        """(3, *lattice.shape) mm."""
-        return self._upsample(self._siren(weights, self._points, self.modulation))
 
 
 @dataclass(frozen=True)
@@ -48,36 +27,47 @@ class Schedule:
     rate_b: float = 3e-4
 
 
-def step_b_loss(problem: Problem, regnet: KSRegNet | None, history: list[Tensor]) -> Loss:
+def step_b_loss(problem: Problem, regnet: KSRegNet | None, on_misfit: Callable[[Tensor], object] | None = None) -> Loss:
     """k-space fidelity, embedding similarity and smoothness of a displacement; no `regnet`, no embedding.
 
-    Each call adds its median misfit to `history`.
+    Each call passes the (planes,) misfit to `on_misfit`.
     """
-    if regnet is not None:
-        with torch.no_grad():
-            prior = problem.warped(problem.at_rest())
-            target = regnet.embed(problem.inputs(prior)[None], problem.spacing[None])
+    dissimilarity = None if regnet is None else _embedding_loss(problem, regnet)
 
     def loss(displacement: Tensor) -> Tensor:
         predicted = problem.encoding(problem.warped(displacement))
         misfit = problem.misfit(predicted)
-        history.append(misfit.detach().median())
+        if on_misfit:
+            on_misfit(misfit)
         total = KSPACE_WEIGHT * misfit.mean() / KSPACE_UNIT
-        if regnet is not None:
-            embedding = regnet.embed(problem.inputs(prior, predicted)[None], problem.spacing[None])
-            total = total + EMBEDDING_WEIGHT * losses.dissimilarity(embedding, target)
+        if dissimilarity:
+            total = total + EMBEDDING_WEIGHT * dissimilarity(predicted)
         return total + SMOOTHNESS_WEIGHT * losses.smoothness(displacement, problem.lattice.spacing)
 
     return loss
 
 
-def steps_a_and_b(inr: Inr, weights: Tensor, reference: Tensor, loss_b: Loss, schedule: Schedule) -> Iterator[Tensor]:
-    """Yield the weights after every step: first towards the `reference` field, then down `loss_b`."""
+def _embedding_loss(problem: Problem, regnet: KSRegNet) -> Loss:
+    """Of predicted k-space, which is gridded and takes the place of the on-board data."""
+    prior, inputs = problem.warped(problem.at_rest()), problem.inputs()
+
+    def embedded(channels: Tensor) -> Tensor:
+        with reduced_precision(problem.device):
+            return regnet.embed(channels[None], problem.spacing[None]).float()
+
+    target = embedded(inputs).detach()
+    return lambda predicted: losses.dissimilarity(
+        embedded(torch.cat([inputs[:4], as_channels(prior, problem.encoding.gridded(predicted))])), target
+    )
+
+
+def steps_a_and_b(inr: Inr, weights: Tensor, loss_a: Loss, loss_b: Loss, schedule: Schedule) -> Iterator[Tensor]:
+    """Yield the weights after every step: first down `loss_a` of the displacement, then down `loss_b`."""
     phases = (
-        (lambda trial: losses.discrepancy(inr(trial), reference), schedule.steps_a, schedule.rate_a),
+        (lambda trial: loss_a(inr(trial)), schedule.steps_a, schedule.rate_a),
         (lambda trial: loss_b(inr(trial)), schedule.steps_b, schedule.rate_b),
     )
     for loss, steps, rate in phases:
-        for point in adam(loss, weights, steps, rate):
+        for point in Adam(loss, weights, steps, rate):
             weights = point  # B starts where A ended
             yield point

@@ -9,7 +9,7 @@ from ..contours import Contours
 from ..errors import InputError
 from ..io.landmarks import Landmarks
 from ..measures.agreement import compare_masks
-from ..physics.labels import warp_labels
+from ..physics.labels import LabelSampler
 from ..physics.warping import Warp, vectors_at
 from ..result import Check, Result, StructureReport, Verdict
 
@@ -49,7 +49,7 @@ def check_contours(result: Result, drawn: Contours) -> list[Check]:
             "No on-board contour has the name of a contour of the prior. Give --labels, and match the names."
         )
     at = Warp(drawn.grid, moved.grid).at_rest
-    drawn = replace(drawn, layers=np.stack([warp_labels(layer, at) for layer in drawn.layers]), grid=moved.grid)
+    drawn = replace(drawn, layers=np.stack([LabelSampler(layer)(at) for layer in drawn.layers]), grid=moved.grid)
     for structure in (each for each in drawn.structures if each.name in ours):
         dice, distance, *_ = compare_masks(moved.mask(ours[structure.name]), drawn.mask(structure), moved.grid.spacing)
         shown = None if np.isnan(distance) else round(distance, 2)

@@ -7,7 +7,6 @@ from ..grid import Grid
 from ..measures.jacobian import slopes
 from ..physics.resampling import blurred
 from . import losses
-from .problem import Problem
 from .splines import Splines
 
 BENDING = 8000.0
@@ -17,21 +16,24 @@ TELLING_STRAIN = 0.2
 DETAIL_PER_UNIT = 0.1  # how fast the detail's gain may change, beside the splines' coefficients
 
 
-def fidelity(problem: Problem, displacement: Tensor, history: list[Tensor] | None = None) -> Tensor:
-    """The mean log of the planes' misfits, whose median is added to `history`.
+def fidelity(misfit: Tensor) -> Tensor:
+    """The mean log of (planes,) misfits.
 
     The log weighs the data by how well a warped prior can explain it: heavily where it fits down to the noise, and
     lightly where flowing blood, or tissue that the prior lacks, leaves a misfit that no motion should chase.
     """
-    misfit = problem.misfit(problem.encoding(problem.warped(displacement)))
-    if history is not None:
-        history.append(misfit.detach().median())
     return torch.log(misfit + 0.03 * misfit.mean() + 1e-9).mean()  # the floor stops an empty plane from taking over
 
 
 def roughness(smooth: Tensor, knots: Grid) -> Tensor:
     """The penalty on the smooth part."""
     return BENDING * losses.bending(smooth, knots.spacing)
+
+
+def strained(displacement: Tensor, lattice: Grid) -> Tensor:
+    """(*lattice.shape) from 0 to 1, as the in-plane strain rises past what breathing causes."""
+    strain = blurred(slopes(displacement[1:], lattice.spacing, (1, 2)).square().sum((0, 1)), lattice, STRAIN_MM)
+    return 1 - 1 / (1 + (strain / TELLING_STRAIN**2) ** 2)
 
 
 class Correction:
@@ -48,8 +50,7 @@ class Correction:
     def __init__(self, reference: Tensor, lattice: Grid) -> None:
         self.splines = Splines(lattice, reference.device)
         self.broad = blurred(self.splines.from_lattice(reference), self.splines.knots, BROAD_MM)
-        strain = blurred(slopes(reference[1:], lattice.spacing, (1, 2)).square().sum((0, 1)), lattice, STRAIN_MM)
-        self.strained = 1 - 1 / (1 + (strain / TELLING_STRAIN**2) ** 2)
+        self.strained = strained(reference, lattice)
         self._detail = (reference - self.splines.to_lattice(self.broad)) * self.strained
 
         self._cost = DETAIL_COST * losses.smoothness(self._detail, lattice.spacing)

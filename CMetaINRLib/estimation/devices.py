@@ -1,11 +1,16 @@
 """Choosing where to compute."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from ..errors import InputError
+
+FULL_GPU = r"CUDA error: out of memory|CU[A-Z_]+_ALLOC_FAILED"  # from the libraries that allocate for themselves
 
 
 def choose_device(name: str) -> torch.device:
@@ -23,10 +28,19 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+@cache
+def _numpys_threads() -> ThreadpoolController:
+    """Those of the BLAS inside numpy's and SciPy's wheels, which torch never shares."""
+    return ThreadpoolController().select(prefix="libscipy_openblas")
+
+
 @contextmanager
-def explained_when_full() -> Iterator[None]:
-    """Turn a full GPU into advice."""
+def computing() -> Iterator[None]:
+    """Leave the cores to torch, since numpy's idle threads would spin on them, and turn a full GPU into advice."""
     try:
-        yield
-    except torch.OutOfMemoryError as error:
+        with _numpys_threads().limit(limits=1):
+            yield
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and not re.search(FULL_GPU, str(error)):
+            raise
         raise InputError("The GPU is out of memory. Close other programs that use it, or use --device cpu.") from error

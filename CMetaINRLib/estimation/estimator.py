@@ -18,7 +18,7 @@ from ..result import Result
 from ..scan import Scan
 from ..volume import Field, Volume
 from .assessment import assess
-from .devices import choose_device, explained_when_full
+from .devices import choose_device, computing
 from .motion import find_motion
 from .placement import Placement
 from .presets import Recipe, recipe_of
@@ -55,9 +55,10 @@ def estimate(
         )
     monitor, recipe, where = Monitor(progress, cancelled), recipe_of(preset), choose_device(device)
     monitor(0, "Preparing")
-    with explained_when_full():
+    with computing():
         workspace = open_workspace(prior, scan, initial_transform, distortion, where)
         networks = load_model(model, where)
+        workspace.show_contours(contours, networks.regnet)
         motion = find_motion(workspace, networks, recipe, monitor.part(0.1, 0.85))
         monitor(0.85, "Checking the result")
         result = assess(workspace, motion, prior, contours)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..contours import Contours
 from ..errors import InputError
 from ..grid import Grid
 from ..networks.ksregnet import STRIDE, VOXEL_MM
@@ -13,8 +14,9 @@ from ..physics.encoding import Encoding, Sampling
 from ..physics.planes import Planes
 from ..physics.resampling import Separable, axis_matrix, lanczos, linear
 from . import contrast
-from .placement import REACH_MM, PlacedPrior
+from .placement import REACH_MM, PlacedPrior, Placement
 from .problem import Problem
+from .sketch import placed_masks, sketch
 
 BAND = 0.45  # cycles per voxel; the low-pass filter on the prior is flat up to here
 WEIGHT_CAP = 0.8  # the ends of the spokes have the largest density weights, and the least signal
@@ -110,6 +112,13 @@ class Level:
         """Give the prior the contrast of these weights of `ramps`, or its own."""
         self.curve = curve
         self.problem.set_prior(self.ramps[0] if curve is None else torch.tensordot(curve.to(self.ramps), self.ramps, 1))
+
+    def set_contours(self, contours: Contours, placement: Placement) -> None:
+        """Give the problem a sketch of the prior's contours."""
+        if masks := placed_masks(contours, placement, self._prior_grid):
+            self.problem.set_sketch(
+                sketch(torch.stack(masks).to(self._image.device), self._low_pass(self._image).abs())
+            )
 
     def still(self, image: Tensor) -> Tensor:
         """An image on the placed prior's grid, as it appears on this level's with no motion."""

@@ -1,24 +1,29 @@
 """The method itself: KS-RegNet, then the modulated template, in the order that a recipe gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from ..networks.model import Model
 from ..progress import Monitor
-from .adaptation import Inr, step_b_loss, steps_a_and_b
-from .correction import Correction, fidelity
+from .adaptation import step_b_loss, steps_a_and_b
+from .correction import Correction, fidelity, strained
 from .evidence import HeldOut, predict_held_out
-from .optimisers import adam
+from .losses import discrepancy
+from .optimisers import Adam, lbfgs
 from .presets import Recipe
-from .reference import reference_field
+from .problem import Problem
+from .reference import reference_field, refined_locally
+from .template import Conditioning, Inr, condition
 from .unfolding import unfolded
 from .workspace import COARSE, FINE, Workspace
 
-# Steps in mm, and the misfit below which they shrink, since little motion can then be left to find.
-RATES = {COARSE: (1.5, 0.1), FINE: (0.4, 0.03)}
+RATE_MM, POLISH_MM = 1.5, 0.075  # first steps of the coarse and the fine fit
+FULL_RATE_MISFIT = 0.1  # below this the coarse steps shrink, since little motion can be left to find
+ADAPTING, FITTING = "Adapting the template", "Fitting k-space"
 
 
 @dataclass(frozen=True)
@@ -35,94 +40,102 @@ def find_motion(workspace: Workspace, model: Model, recipe: Recipe, monitor: Mon
     """Some lines stay out of the fit until it has predicted them, and then join its last steps."""
     workspace.use_all_lines(False)
     workspace.calibrate()
-    problem = workspace.problem()
-    reference = problem.at_rest()
-    modulation = model.modulator(problem.inputs(problem.warped(reference)), problem.extent)
+    problem, reference = workspace.problem(), None
+    conditioning = condition(model.modulator, problem.inputs(), problem.grid)
     for done in range(recipe.passes):
         monitor(0.35 * done / recipe.passes, "Running KS-RegNet")
-        reference = reference_field(model.regnet, workspace.problem(), 1, reference)
+        if reference is None or not recipe.adds_to_reference or (done == 1 and workspace.is_calibrated):
+            reference = reference_field(model.regnet, workspace.problem(), 1, reference)
+        else:  # elsewhere only its broad motion is kept, and the first pass finds that
+            reference = refined_locally(
+                model.regnet, workspace.problem(), reference, strained(reference, problem.lattice)
+            )
         if workspace.is_calibrated and done in (0, recipe.passes - 1):
             workspace.calibrate(reference)
-    history: list[Tensor] = []
-    adapt = _correct if recipe.adds_to_reference else _imitate
-    displacement, held_out = adapt(workspace, model, modulation, reference, recipe, history, monitor.part(0.35, 1))
+    fit = _Fit(workspace, model, recipe, conditioning, monitor.part(0.35, 1))
+    adapt = fit.correct if recipe.adds_to_reference else fit.imitate
+    displacement, held_out = adapt(problem.at_rest() if reference is None else reference)
     if len(displacement[0]) == 1:  # one slice shows nothing of motion through it
         displacement[0] = held_out.displacement[0] = 0
-    return Motion(displacement, held_out, [*map(float, history)])
+    return Motion(displacement, held_out, torch.stack(fit.convergence).tolist())
 
 
-def _last(steps: Iterator[Tensor], start: Tensor, count: int, monitor: Monitor, message: str) -> Tensor:
-    latest = start
-    for done, point in enumerate(steps, 1):
-        monitor(done / count, message)
-        latest = point
-    return latest
+class _Fit:
+    """What follows KS-RegNet. Within a run of steps nothing is read back from the device."""
 
+    def __init__(
+        self, workspace: Workspace, model: Model, recipe: Recipe, conditioning: Conditioning, monitor: Monitor
+    ) -> None:
+        self._workspace, self._model, self._recipe = workspace, model, recipe
+        self._conditioning, self._monitor = conditioning, monitor
+        self._misfit = torch.zeros((), device=workspace.device)  # the median plane's, when it was last worked out
+        self.convergence: list[Tensor] = []
 
-def _imitate(
-    workspace: Workspace,
-    model: Model,
-    modulation: Tensor,
-    reference: Tensor,
-    recipe: Recipe,
-    history: list[Tensor],
-    monitor: Monitor,
-) -> tuple[Tensor, HeldOut]:
-    """The paper: the template learns KS-RegNet's field, and then the data."""
-    problem, template, schedule = workspace.problem(), model.template.weights.data, recipe.schedule
-    inr = Inr(model.template, modulation, problem.lattice, recipe.point_spacing)
-    steps = steps_a_and_b(inr, template, reference, step_b_loss(problem, model.regnet, history), schedule)
-    displacement = inr(_last(steps, template, schedule.steps_a + schedule.steps_b, monitor, "Adapting the template"))
-    return displacement, predict_held_out(workspace, displacement)
+    def _note(self, misfit: Tensor) -> Tensor:
+        self._misfit.copy_(misfit.detach().median())
+        return misfit
 
+    def _fidelity(self, problem: Problem, displacement: Tensor) -> Tensor:
+        return fidelity(self._note(problem.misfit_of(displacement)))
 
-def _correct(
-    workspace: Workspace,
-    model: Model,
-    modulation: Tensor,
-    reference: Tensor,
-    recipe: Recipe,
-    history: list[Tensor],
-    monitor: Monitor,
-) -> tuple[Tensor, HeldOut]:
-    """The template's change, and then splines, are added to what is kept of KS-RegNet's field."""
-    lattice, template = workspace.problem().lattice, model.template.weights.data
-    at_rest, moved = (fidelity(workspace.problem(COARSE), each, history) for each in (0 * reference, reference))
-    correction = Correction(reference * (moved < at_rest), lattice)  # never start worse than with no model
+    def _run(self, steps: Iterable[Tensor], start: Tensor, count: int, span: tuple[float, float], task: str) -> Tensor:
+        """The last point of `count` steps, which take up `span` of the progress."""
+        latest = start
+        for point in self._monitor.part(*span).over(steps, count, task):
+            self.convergence.append(self._misfit.clone())
+            latest = point
+        return latest
 
-    def loss(parameters: Tensor, base: Tensor, coarseness: float) -> Tensor:
-        displacement, penalty = correction.displacement(parameters, base)
-        return fidelity(workspace.problem(coarseness), displacement, history) + penalty
+    def imitate(self, reference: Tensor) -> tuple[Tensor, HeldOut]:
+        """The paper: the template learns KS-RegNet's field, and then the data."""
+        problem, siren, schedule = self._workspace.problem(), self._model.template, self._recipe.schedule
+        inr = Inr(siren, self._conditioning, problem.lattice, self._recipe.point_spacing)
+        loss_b = step_b_loss(problem, self._model.regnet, self._note)
+        steps = steps_a_and_b(inr, siren.weights.data, partial(discrepancy, reference), loss_b, schedule)
+        displacement = inr(self._run(steps, siren.weights.data, schedule.steps_a + schedule.steps_b, (0, 1), ADAPTING))
+        self.convergence = [*self.convergence[schedule.steps_a :], problem.misfit_of(displacement).median()]
+        return displacement, predict_held_out(self._workspace, displacement)
 
-    def fitted(start: Tensor, coarseness: float, count: int, monitor: Monitor) -> Tensor:
-        rate, full_rate_misfit = RATES[coarseness]
-        rate *= min(max(float(history[-1].sqrt()) / full_rate_misfit, 0.1), 1)
-        steps = adam(lambda trial: loss(trial, base, coarseness), start, count, rate, damping=0.15)
-        return _last(steps, start, count, monitor, "Fitting k-space")
+    def correct(self, reference: Tensor) -> tuple[Tensor, HeldOut]:
+        """The template's change, and then splines, are added to what is kept of KS-RegNet's field."""
+        workspace, recipe, coarse = self._workspace, self._recipe, self._workspace.problem(COARSE)
+        at_rest = self._fidelity(coarse, 0 * reference)
+        self.convergence.append(self._misfit.clone())
+        helps = self._fidelity(coarse, reference) < at_rest  # never start worse than with no model
+        correction = Correction(reference * helps, coarse.lattice)
 
-    inr, parameters = (
-        Inr(model.template, modulation, correction.splines.knots, recipe.point_spacing),
-        correction.start(),
-    )
-    offset = correction.broad - inr(template)
-    steps = adam(
-        lambda trial: loss(parameters, offset + inr(trial), COARSE),
-        template,
-        recipe.schedule.steps_b,
-        recipe.schedule.rate_b,
-    )
-    base = offset + inr(_last(steps, template, recipe.schedule.steps_b, monitor.part(0, 0.1), "Adapting the template"))
+        def loss(problem: Problem, base: Tensor, parameters: Tensor) -> Tensor:
+            displacement, penalty = correction.displacement(parameters, base)
+            return self._fidelity(problem, displacement) + penalty
 
-    parameters = fitted(parameters, COARSE, recipe.coarse_steps, monitor.part(0.1, 0.45))
-    further_steps = recipe.coarse_steps // (2 if workspace.is_calibrated else 1)  # a first calibration changes more
-    workspace.calibrate(correction.displacement(parameters, base)[0])
-    if workspace.is_calibrated:
-        parameters = fitted(parameters, COARSE, further_steps, monitor.part(0.45, 0.5))
+        def fitted(start: Tensor, count: int, span: tuple[float, float]) -> tuple[Tensor, Tensor]:
+            rate = RATE_MM * (self._misfit.sqrt() / FULL_RATE_MISFIT).clamp(0.1, 1)
+            steps = Adam(partial(loss, workspace.problem(COARSE), base), start, count, rate, damping=0.1)
+            return self._run(steps, start, count, span, FITTING), steps.spread
+
+        def polished(start: Tensor, spread: Tensor, span: tuple[float, float]) -> Tensor:
+            fine, still = workspace.problem(FINE), torch.zeros_like(start)
+            unit = (POLISH_MM / spread).sqrt()  # evens out the curvature
+            steps = lbfgs(lambda trial: loss(fine, base, start + unit * trial), still, recipe.fine_steps)
+            return start + unit * self._run(steps, still, recipe.fine_steps - 1, span, FITTING)
+
+        template, schedule, parameters = self._model.template.weights.data, recipe.schedule, correction.start()
+        inr = Inr(self._model.template, self._conditioning, correction.splines.knots, recipe.point_spacing)
+        offset = correction.broad - inr(template)
+        steps = Adam(
+            lambda trial: loss(coarse, offset + inr(trial), parameters), template, schedule.steps_b, schedule.rate_b
+        )
+        base = offset + inr(self._run(steps, template, schedule.steps_b, (0, 0.1), ADAPTING))
+
+        parameters, spread = fitted(parameters, recipe.coarse_steps, (0.1, 0.45))
+        further_steps = recipe.coarse_steps // (2 if workspace.is_calibrated else 1)  # a first calibration changes more
         workspace.calibrate(correction.displacement(parameters, base)[0])
-    held_out = predict_held_out(workspace, correction.displacement(parameters, base)[0])
-    workspace.use_all_lines(True)
-    parameters = fitted(parameters, FINE, recipe.fine_steps, monitor.part(0.5, 1))
-    fit = correction.displacement(parameters, base)[0]
-    # Under strong strain, matching intensities misleads, so there the network has the last word.
-    fit.lerp_(reference_field(model.regnet, workspace.problem(), 1, fit), correction.strained)
-    return unfolded(fit, lattice.spacing), held_out
+        if workspace.is_calibrated:
+            parameters, spread = fitted(parameters, further_steps, (0.45, 0.5))
+            workspace.calibrate(correction.displacement(parameters, base)[0])
+        held_out = predict_held_out(workspace, correction.displacement(parameters, base)[0])
+        workspace.use_all_lines(True)
+        fit = correction.displacement(polished(parameters, spread, (0.5, 1)), base)[0]
+        # Under strong strain, matching intensities misleads, so there the network has the last word.
+        fit = refined_locally(self._model.regnet, workspace.problem(), fit, correction.strained)
+        return unfolded(fit, coarse.lattice.spacing), held_out

@@ -10,7 +10,7 @@ from ..grid import Grid
 from ..physics.resampling import Separable
 from ..progress import Monitor
 from .correction import DETAIL_PER_UNIT, Correction, fidelity, roughness
-from .optimisers import adam, lbfgs
+from .optimisers import Adam, lbfgs
 from .problem import Problem
 from .splines import Splines
 
@@ -50,12 +50,11 @@ def learn_components(problems: Sequence[Problem], first_guesses: Tensor, monitor
 
     def loss(parameters: Tensor) -> Tensor:
         displacements, penalty = fields(parameters)
-        return torch.stack([fidelity(*pair) for pair in zip(problems, displacements, strict=True)]).mean() + penalty
+        misfits = map(Problem.misfit_of, problems, displacements)
+        return torch.stack([*map(fidelity, misfits)]).mean() + penalty
 
-    parameters = weights.new_zeros(sum(counts))
-    for done, point in enumerate(adam(loss, parameters, LEARNING_STEPS, LEARNING_RATE, damping=0.15)):
-        monitor(done / LEARNING_STEPS, "Learning this patient's motion")
-        parameters = point
+    steps = Adam(loss, weights.new_zeros(sum(counts)), LEARNING_STEPS, LEARNING_RATE, damping=0.15)
+    *_, parameters = monitor.over(steps, LEARNING_STEPS, "Learning this patient's motion")
     return _principal(fields(parameters)[0])
 
 
@@ -102,7 +101,7 @@ class MotionModel:
 
     def misfit(self, problem: Problem, state: Tensor) -> Tensor:
         """(planes,) of a frame."""
-        return problem.misfit(problem.encoding(problem.warped(self(state))))
+        return problem.misfit_of(self(state))
 
     def precondition(self, problems: Sequence[Problem], states: Sequence[Tensor], usual: float) -> None:
         """Measure the loss's curvature on some frames. It hardly differs on others, which then need few steps.

@@ -37,6 +37,12 @@ class Placement:
         translation[:3, 3] = shift
         return replace(self, rigid=self.rigid @ translation)
 
+    def to_prior(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) LPS points of the placed prior, as points of the prior itself."""
+        if self.distortion is not None:
+            points = points + vectors_at(self.distortion, points)
+        return points @ self.rigid[:3, :3].T + self.rigid[:3, 3]
+
     def whole_field(self, motion: Field) -> Field:
         """From true on-board points to the prior, given the motion from raw points to the placed prior."""
         points = motion.grid.all_points()
@@ -45,8 +51,7 @@ class Placement:
         else:
             moved = points + invert(self.distortion, motion.grid).vectors
             moved += vectors_at(motion, moved)
-            moved += vectors_at(self.distortion, moved)
-        return Field((moved @ self.rigid[:3, :3].T + self.rigid[:3, 3] - points).astype(np.float32), motion.grid)
+        return Field((self.to_prior(moved) - points).astype(np.float32), motion.grid)
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,17 +40,30 @@ class Problem:
         self._sharpen, halves = with_midpoints(prior_grid, self.device)
         self._warp = Warp(halves, self.grid, self.device)
         self.set_prior(prior)
-        self.spacing, self.extent = prior.real.new_tensor(grid.spacing), prior.real.new_tensor(grid.extent)
+        self._sketch: Tensor | None = None
+        self.spacing = prior.real.new_tensor(grid.spacing)
 
     def set_measurement(self, encoding: Encoding, measured: Tensor) -> None:
         """Replace the data, and the model of how they were measured."""
         self.encoding, self.measured = encoding, measured
         weights = encoding.weights.clamp(max=encoding.weights.quantile(self._weight_cap))
         self.weights = weights / (squared(measured).sum(0) @ weights).mean()
+        self._gridded: Tensor | None = None
+        self._resting_inputs: Tensor | None = None
 
     def set_prior(self, prior: Tensor) -> None:
         """Replace the prior by another on the same grid."""
-        self._source = self._sharpen(prior)[None]
+        self._source, self._resting_inputs = self._sharpen(prior)[None], None
+
+    def set_sketch(self, sketch: Tensor) -> None:
+        """Give the prior contours, as a (2, ...) `sketch` on its grid."""
+        self._sketch = self._sharpen(sketch)
+
+    def warped_sketch(self, displacement: Tensor) -> Tensor:
+        """(2, slices, rows, columns); zero without contours."""
+        if self._sketch is None:
+            return displacement.new_zeros((2, *self.grid.shape))
+        return sample(self._sketch, self._coordinates(displacement))
 
     def at_rest(self) -> Tensor:
         """The zero displacement."""
@@ -71,17 +84,29 @@ class Problem:
         """(planes,) weighted squared error of predicted k-space, over the mean energy of a measured plane."""
         return squared(predicted - self.measured).sum(0) @ self.weights
 
-    def inputs(self, prior: Tensor, onboard: Tensor | None = None) -> Tensor:
+    def misfit_of(self, displacement: Tensor) -> Tensor:
+        """(planes,) the `misfit` of the prior under a displacement."""
+        return self.misfit(self.encoding(self.warped(displacement)))
+
+    def inputs(self, displacement: Tensor | None = None) -> Tensor:
         """(6, slices, rows, columns): real and imaginary parts of the prior, gridded prior and gridded on-board data.
 
-        Args:
-            prior: an image on the grid, such as `warped` gives.
-            onboard: k-space to stand in for the measurement.
+        The prior is warped by `displacement`, if there is one.
         """
-        gridded = (
-            self.encoding.gridded(k) for k in (self.encoding(prior), self.measured if onboard is None else onboard)
-        )
-        images = torch.stack([prior + 0j, *gridded])
-        if prior.is_complex():  # the networks see all three in the prior's phase
-            images = images * prior.sgn().conj()
-        return torch.view_as_real(images).movedim(-1, 1).flatten(0, 1)
+        if displacement is None:
+            if self._resting_inputs is None:
+                self._resting_inputs = self.inputs(self.at_rest())
+            return self._resting_inputs
+        if self._gridded is None:
+            self._gridded = self.encoding.gridded(self.measured)
+        prior = self.warped(displacement)
+        return as_channels(prior, prior, self.encoding.gridded(self.encoding(prior)), self._gridded)
+
+
+def as_channels(prior: Tensor, *images: Tensor) -> Tensor:
+    """(2 per image, slices, rows, columns) real and imaginary parts, in the phase of `prior`."""
+    if prior.is_complex():
+        images = tuple(image * prior.sgn().conj() for image in images)
+    return torch.stack(
+        [part for image in images for part in (image.real, image.imag if image.is_complex() else 0 * image)]
+    )

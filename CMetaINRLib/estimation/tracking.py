@@ -21,7 +21,7 @@ from ..scan import Scan
 from ..series import Calibration, Frame
 from ..volume import Field, Volume
 from . import trust
-from .devices import choose_device
+from .devices import choose_device, computing
 from .estimator import open_workspace
 from .motion_model import MotionModel, learn_components
 from .outcome import as_field
@@ -99,7 +99,8 @@ class Tracker:
             raise InputError("The calibration was made with another prior. Give that prior, or calibrate again.")
         self.calibration, self.frame_seconds, self._device = calibration, frame_seconds, choose_device(device)
         self._regnet, self._passes = load_model(model, self._device).regnet, recipe_of(preset).passes
-        self._prior, self._initial_transform, self._distortion = prior, initial_transform, distortion
+        self._prior, self._contours = prior, contours
+        self._initial_transform, self._distortion = initial_transform, distortion
         self._target, self._margin, self._latency, self._predictor = target, margin, latency, Predictor()
         self._wanted = calibration_frames if calibration is None else 1
         self._waiting: list[_Arrival] = []
@@ -110,6 +111,7 @@ class Tracker:
         """How many more frames must come before the first answers."""
         return 0 if self._started else self._wanted - len(self._waiting)
 
+    @computing()
     @torch.no_grad()
     def add(
         self, frame: Scan, index: int | None = None, arrived: float | None = None, monitor: Monitor = SILENT
@@ -132,6 +134,7 @@ class Tracker:
         self._waiting.append(arrival)
         return [] if self.frames_wanted else self.finish(monitor)
 
+    @computing()
     @torch.no_grad()
     def finish(self, monitor: Monitor = SILENT) -> list[Frame]:
         """Answer the frames that still wait, if a series ends before its calibration is complete."""
@@ -165,11 +168,11 @@ class Tracker:
 
     def _calibrate(self, arrivals: list[_Arrival], monitor: Monitor) -> list[Frame]:
         workspace, guesses = self._open(arrivals[:: max(len(arrivals) // 8, 1)], self._initial_transform, True), []
+        workspace.show_contours(self._contours, self._regnet)
         workspace.calibrate()
         if workspace.is_calibrated:
             workspace.calibrate(reference_field(self._regnet, workspace.problem()))
-        for done, each in enumerate(arrivals):
-            monitor(0.4 * done / len(arrivals), "Running KS-RegNet")
+        for each in monitor.part(0, 0.4).over(arrivals, len(arrivals), "Running KS-RegNet"):
             guesses.append(reference_field(self._regnet, workspace.frame_problem(each.scan, FINE), self._passes))
         # Coils and contrast are best fitted to frames in one state of motion, and people pause in one.
         fields, alike = torch.stack(guesses), -(-len(arrivals) // 4)

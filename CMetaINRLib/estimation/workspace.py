@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..contours import Contours
 from ..errors import InputError
+from ..networks.ksregnet import KSRegNet
 from ..physics.coils import mix_coils, noise_variance, virtual_coils
 from ..physics.delays import find_delay, with_delay
 from ..physics.encoding import Encoding, squared
@@ -81,6 +83,11 @@ class Workspace:
     def is_calibrated(self) -> bool:
         """Whether the data needed more than one gain, so that calibration must follow the motion."""
         return self._maps is not None or self._curve is not None or self._fills_outside
+
+    def show_contours(self, contours: Contours | None, network: KSRegNet) -> None:
+        """Make the prior's contours an input of `network`, if it takes them."""
+        if contours is not None and network.contours is not None:
+            self._level(FINE).set_contours(contours, self.placement)
 
     def use_all_lines(self, everything: bool) -> None:
         """Let the held-out lines into the fits, or keep them out."""

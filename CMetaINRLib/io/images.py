@@ -1,7 +1,9 @@
 """Volumes and fields in NRRD, NIfTI and MetaImage. SimpleITK's axes run in the opposite order to ours."""
 
+import locale
 import math
 import os
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,6 +22,9 @@ from .reading import choose, dimensions, reading
 NRRD, NIFTI, METAIMAGE = (".nrrd", ".nhdr"), (".nii", ".nii.gz"), (".mha", ".mhd")
 DISPLACEMENT_INTENT = "1006"
 BYTES_PER_VALUE = 16  # the file's own copy and ours
+
+if sys.platform == "win32":  # SimpleITK hands paths on as UTF-8, which Windows would take for its local code page
+    locale.setlocale(locale.LC_CTYPE, ".UTF-8")
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +98,11 @@ def itk_writing(path: Path | str) -> Iterator[None]:
             yield
     except RuntimeError as error:
         raise OSError(f"{path} cannot be written. Check its suffix, the folder and the free disk space.") from error
+    # ITK says nothing if the disk fills during a file's last block. Then one more byte does not fit either.
+    with Path(path).open("ab", buffering=0) as file:
+        size = file.tell()
+        file.write(b"\0")
+        file.truncate(size)
 
 
 def read_image_file(path: Path) -> ImageFile:

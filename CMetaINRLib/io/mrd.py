@@ -1,5 +1,6 @@
 """ISMRMRD files, read and written in bulk."""
 
+import io
 from pathlib import Path
 
 import h5py
@@ -104,6 +105,7 @@ def write_mrd(scan: Scan, path: Path | str) -> None:
     oversampled = np.array([np.clip(np.round(1 / step), 1, LARGEST_COUNT), *recon.matrix[1:]])
     spaces = Spaces(Space(oversampled, oversampled * recon.voxel), recon)
     xml = header_xml(scan, spaces, min(int(lines.max()) + 1, LARGEST_COUNT), depth)
-    with h5py.File(path, "w") as file:
+    with h5py.File(content := io.BytesIO(), "w") as file:  # HDF5 cannot close a file on a full disk
         file.create_dataset("dataset/xml", data=[xml], dtype=h5py.string_dtype("ascii"))
         file.create_dataset("dataset/data", data=rows, maxshape=(None,))
+    Path(path).write_bytes(content.getbuffer())

@@ -62,9 +62,9 @@ def write_result(result: Result, folder: Path, page: Callable[[], str]) -> None:
     with staged_folder(folder, OWNED, last=REPORT) as scratch, ThreadPoolExecutor(1) as pool:
         volumes = pool.submit(_write_data, result, scratch) if result.verdict != Verdict.REJECTED else None
         (scratch / "report.html").write_text(page(), encoding="utf-8")
-        write_json(report_of(result), scratch / REPORT)
         if volumes:
             volumes.result()
+        write_json(report_of(result), scratch / REPORT)  # last, so that a killed run's leftovers are no result
 
 
 def _write_data(result: Result, folder: Path) -> None:

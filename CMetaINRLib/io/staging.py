@@ -1,7 +1,7 @@
 """Writing so that nothing half-written looks like a result, and nothing earlier is lost."""
 
+import errno
 import itertools
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,18 +11,21 @@ from pathlib import Path
 from ..errors import InputError
 
 PREVIOUS = "previous"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def _scratch(folder: Path) -> Iterator[Path]:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, so nothing can be written into it. Name a folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".incomplete-", dir=folder))
     try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".incomplete-", dir=folder, ignore_cleanup_errors=True) as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        if not any(getattr(each, "errno", None) in NO_ROOM for each in (error, error.__cause__)):  # pydicom wraps it
+            raise
+        raise OSError(f"There is no room left in {folder}. Free some disk space, or name another --output.") from error
 
 
 @contextmanager

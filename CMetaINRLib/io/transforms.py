@@ -30,5 +30,5 @@ def write_transform(field: Field, path: Path | str, description: str) -> None:
     transform = sitk.DisplacementFieldTransform(to_image(field.vectors.astype(np.float64), field.grid))
     with itk_writing(path):
         sitk.WriteTransform(transform, str(path))
-    with h5py.File(path, "r+") as file:
+    with itk_writing(path), h5py.File(path, "r+") as file:
         file.attrs["description"] = description

@@ -31,11 +31,11 @@ class _Conv(nn.Conv3d):
         return super().forward(features)
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether KS-RegNet runs faster in reduced precision here. It was trained in it, and loses nothing."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+def reduced_precision(device: torch.device) -> torch.autocast:
+    """bfloat16, where KS-RegNet runs faster in it. It was trained in it, and loses nothing."""
+    on_gpu = device.type == "cuda"
+    fast = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, fast, cache_enabled=False)  # a CUDA graph cannot use the cache
 
 
 class _Residual(nn.Module):
@@ -97,6 +97,7 @@ class KSRegNet(nn.Module):
 
     def __init__(self, widths: tuple[int, ...] = (32, 64, 96, 128)) -> None:
         super().__init__()
+        self.contours: nn.Module | None = None
         self.stem = _Conv(12, widths[0], (1, 4, 4), STRIDE, (0, 1, 1))
         self.memory = _Conv(3, widths[0], (1, 3, 3), padding="same", bias=False)
         self.down = nn.ModuleList([nn.Sequential(_Residual(widths[0]), _Residual(widths[0], False))])
@@ -113,15 +114,23 @@ class KSRegNet(nn.Module):
             nn.init.zeros_(weight)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
-    def forward(self, inputs: Tensor, spacing: Tensor, so_far: Tensor) -> Tensor:
+    def add_contour_input(self) -> None:
+        """Let the network take a sketch of the prior's contours. Until it is trained, that changes nothing."""
+        if self.contours is None:
+            layer = _Conv(2, self.stem.out_channels, (1, 4, 4), STRIDE, (0, 1, 1), bias=False)
+            nn.init.zeros_(layer.weight)
+            self.contours = layer.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    def forward(self, inputs: Tensor, spacing: Tensor, so_far: Tensor, sketch: Tensor | None = None) -> Tensor:
         """The whole displacement, (batch, 3, slices, rows / 2, columns / 2) mm along the grid's axes.
 
         Args:
             inputs: (batch, 6, slices, rows, columns), made from the prior warped by `so_far`.
             spacing: (batch, 3) mm.
             so_far: like the result; zero on the first pass.
+            sketch: (batch, 2, slices, rows, columns) of the contours, warped alike; zero is the same as none.
         """
-        *skips, features = self._encode(inputs, spacing, so_far)
+        *skips, features = self._encode(inputs, spacing, so_far, sketch)
         # Every level adds to the field, so that broad motion comes out smooth.
         update = self.heads[-1](functional.silu(features)).float()
         for depth, skip in reversed(list(enumerate(skips))):
@@ -132,14 +141,16 @@ class KSRegNet(nn.Module):
 
     def embed(self, inputs: Tensor, spacing: Tensor) -> Tensor:
         """(batch, vectors, width) embeddings from the bottom of the encoder."""
-        return self._encode(inputs, spacing, None)[-1].flatten(2).transpose(1, 2)
+        return self._encode(inputs, spacing, None, None)[-1].flatten(2).transpose(1, 2)
 
-    def _encode(self, inputs: Tensor, spacing: Tensor, so_far: Tensor | None) -> list[Tensor]:
+    def _encode(self, inputs: Tensor, spacing: Tensor, so_far: Tensor | None, sketch: Tensor | None) -> list[Tensor]:
         voxel = spacing[..., None, None, None]
         evidence = _evidence(inputs, torch.log(voxel[:, :1] / voxel[:, 1:2]) - 0.8)
         features = self.stem(evidence.contiguous(memory_format=torch.channels_last_3d))
         if so_far is not None:
             features = features + self.memory((so_far / voxel).contiguous(memory_format=torch.channels_last_3d))
+        if sketch is not None and self.contours is not None:
+            features = features + self.contours((3 * sketch).contiguous(memory_format=torch.channels_last_3d))
         with torch.autocast(inputs.device.type, enabled=False):
             matches = _matches(inputs, len(self.down))
         levels = []

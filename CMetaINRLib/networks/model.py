@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 from ..catalogue import model_path
@@ -37,7 +37,8 @@ def save_model(model: Model, path: Path) -> None:
         for name, value in model.state_dict().items()
     }
     with replaced_file(path) as scratch:
-        save_file(tensors, scratch, {"cmetainr": json.dumps({"format_version": FORMAT_VERSION, "card": model.card})})
+        header = {"format_version": FORMAT_VERSION, "card": model.card}
+        scratch.write_bytes(save(tensors, {"cmetainr": json.dumps(header)}))
 
 
 def read_model(path: Path) -> Model:
@@ -49,6 +50,8 @@ def read_model(path: Path) -> Model:
                 raise InputError(f"The model {path} was made by a newer cmetainr. Upgrade to use it.")
             with torch.random.fork_rng(devices=[]):  # building it must not disturb the caller's random numbers
                 model = Model(header["card"])
+                if "regnet.contours.weight" in file.keys():  # noqa: SIM118, it is not a dict
+                    model.regnet.add_contour_input()
             model.load_state_dict(file.get_tensors())
     except (SafetensorError, KeyError, RuntimeError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is not a cmetainr model. Give a file written by `cmetainr train`.") from error

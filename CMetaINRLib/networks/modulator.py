@@ -8,7 +8,7 @@ from .siren import HIDDEN_LAYERS
 
 PATCH = (2, 4, 4)
 PATCHES = (4, 8, 8)
-POOLED = (PATCH[0] * PATCHES[0], PATCH[1] * PATCHES[1], PATCH[2] * PATCHES[2])
+VIEW = (PATCH[0] * PATCHES[0], PATCH[1] * PATCHES[1], PATCH[2] * PATCHES[2])
 POSITION_MM = 60.0
 
 
@@ -35,15 +35,10 @@ def _perceptron(width: int, outputs: int) -> nn.Sequential:
 
 
 class Modulator(nn.Module):
-    """A transformer encodes patches as tokens; one learned query per hidden layer attends to them.
+    """A transformer encodes patches as tokens; one learned query per hidden layer attends to them."""
 
-    Args:
-        pooled: give every generator the mean token instead, as a plain embedding would.
-    """
-
-    def __init__(self, template_width: int, width: int = 64, depth: int = 2, pooled: bool = False) -> None:
+    def __init__(self, template_width: int, width: int = 64, depth: int = 2) -> None:
         super().__init__()
-        self.pooled = pooled
         self.patches, self.position = nn.Conv3d(6, width, PATCH, PATCH), nn.Linear(3, width)
         self.attentions = nn.ModuleList(_Attention(width) for _ in range(depth))
         self.perceptrons = nn.ModuleList(_perceptron(width, width) for _ in range(depth))
@@ -53,15 +48,13 @@ class Modulator(nn.Module):
         for weight in (weight for generator in generators for weight in generator[-1].parameters()):
             nn.init.zeros_(weight)
 
-    def forward(self, inputs: Tensor, extent: Tensor) -> Tensor:
-        """(6, slices, rows, columns) over (3,) mm, to (3 layers, gamma and beta, template width)."""
-        emphasised = torch.cat([inputs[:4], 10 * (inputs[4:] - inputs[2:4])]).clamp(-2, 2)
-        shrunk = functional.adaptive_avg_pool3d(emphasised, POOLED)
-        places = torch.cartesian_prod(*[(torch.arange(n, device=inputs.device) + 0.5) / n - 0.5 for n in PATCHES])
-        tokens = self.patches(shrunk).flatten(1).T + torch.sin(self.position(places * extent / POSITION_MM))
+    def forward(self, view: Tensor, extent: Tensor) -> Tensor:
+        """(6, *VIEW) over (3,) mm, to (3 layers, gamma and beta, template width)."""
+        places = torch.cartesian_prod(*[(torch.arange(n, device=view.device) + 0.5) / n - 0.5 for n in PATCHES])
+        tokens = self.patches(view).flatten(1).T + torch.sin(self.position(places * extent / POSITION_MM))
         for attention, perceptron in zip(self.attentions, self.perceptrons, strict=True):
             tokens = tokens + attention(tokens, tokens)
             tokens = tokens + perceptron(tokens)
-        pooled = tokens.mean(0).expand(HIDDEN_LAYERS, -1) if self.pooled else self.token_attention(self.queries, tokens)
+        pooled = self.token_attention(self.queries, tokens)
         changes = torch.stack([generator(token) for generator, token in zip(self.generators, pooled, strict=True)])
         return 0.3 * changes.unflatten(1, (2, -1)) + changes.new_tensor([1.0, 0.0])[:, None]

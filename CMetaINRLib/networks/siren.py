@@ -51,10 +51,6 @@ class Siren(nn.Module):
             features = torch.sin(_affine(HIDDEN_FREQUENCY * gamma[:, None] * layer, features, beta[:, None]))
         return _affine(OUTPUT_MM * last, features).view(points.shape)
 
-    def unmodulated(self) -> Tensor:
-        """The modulation that changes nothing."""
-        return self.weights.new_tensor([1.0, 0.0])[:, None].expand(HIDDEN_LAYERS, 2, self.width)
-
 
 def _affine(layer: Tensor, features: Tensor, shift: Tensor | float = 0.0) -> Tensor:
     return torch.addmm(layer[:, -1:] + shift, layer[:, :-1], features)

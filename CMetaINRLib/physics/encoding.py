@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -17,6 +17,15 @@ DENSITY_REACH_MM = 25.0
 def squared(values: Tensor) -> Tensor:
     """|values|^2 of a complex tensor, without the square root of `abs`."""
     return (values * values.conj()).real
+
+
+@lru_cache(maxsize=2)  # the two levels of an estimate; a scanner repeats its trajectory
+def _plan(
+    shape: tuple[int, ...], cycles: bytes, reach: tuple[float, ...], device: torch.device | str
+) -> tuple[Nufft, Tensor]:
+    frequencies = np.frombuffer(cycles).reshape(-1, len(shape))
+    nufft = Nufft(shape, frequencies, device, 5 if len(shape) == 2 else 4)
+    return nufft, density_weights(frequencies, np.array(reach), max(shape), device)
 
 
 class Sampling:
@@ -45,8 +54,8 @@ class Sampling:
         reach: float | np.ndarray = DENSITY_REACH_MM,
     ) -> None:
         self.frequencies, self.slice_by_slice, self._mixing = frequencies, len(shape) == 2, slice_mixing
-        self._nufft = Nufft(shape, frequencies * spacing, device, 5 if self.slice_by_slice else 4)
-        self.weights = density_weights(frequencies * spacing, reach / spacing, max(shape), device)
+        cycles = np.asarray(frequencies * spacing, float).tobytes()
+        self._nufft, self.weights = _plan(tuple(shape), cycles, tuple(reach / spacing), device)
 
     def __call__(self, images: Tensor) -> Tensor:
         """(..., slices, rows, columns) to (..., planes, samples)."""

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -78,10 +78,14 @@ class Nufft:
             near, shares = _neighbours(cycles, size, padded, neighbours)
             cells = (cells[:, :, None] * padded + near[:, None]).reshape(len(near), -1)
             weights = (weights[:, :, None] * shares[:, None]).reshape(len(near), -1)
-        starts = np.arange(0, cells.size + 1, cells.shape[1], dtype=np.int32)
-        gather = sparse.csr_array((weights.ravel(), cells.ravel(), starts), (len(cells), math.prod(self._padded)))
-        self._scaling = scaling.to(device)
-        self._gather, self._scatter = _to_torch(gather, device), _to_torch(gather.T.conj().tocsr(), device)
+        starts = np.arange(0, cells.size + 1, cells.shape[1], dtype=np.int32 if cells.size < 2**31 else np.int64)
+        self._matrix = sparse.csr_array((weights.ravel(), cells.ravel(), starts), (len(cells), math.prod(self._padded)))
+        self._scaling, self._gather = scaling.to(device), _to_torch(self._matrix, device)
+
+    @cached_property
+    def _scatter(self) -> Tensor:
+        """Simulation never needs it."""
+        return _to_torch(self._matrix.T.conj().tocsr(), self._scaling.device)
 
     def __call__(self, images: Tensor) -> Tensor:
         """(..., *shape), real or complex, to (..., samples) complex. Differentiable."""
@@ -119,11 +123,3 @@ class _Linear(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
         pulled = context.adjoint(gradient.resolve_conj())
         return (pulled if context.was_complex else pulled.real), None, None
-
-
-def transform_once(images: Tensor, frequencies: np.ndarray) -> Tensor:
-    """What `Nufft` gives for (batch, *shape) images, accurate to 1e-3 and with no plan kept in memory."""
-    radians = torch.from_numpy(np.ascontiguousarray(2 * np.pi * frequencies.T, np.float32))
-    shape = images.shape[1:]
-    nufft = torchkbnufft.KbNufft(shape, [_fast_length(max(2 * size, 6)) for size in shape], table_oversamp=2**12)
-    return nufft(images[None].to(torch.complex64), radians)[0]

@@ -1,29 +1,38 @@
 """k-space from an image."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..errors import InputError
 from ..grid import Grid
 from ..memory import require_memory
+from ..progress import CancelCallback, Monitor, ProgressCallback
 from ..scan import Scan
 from ..volume import Volume
 from . import trajectories
-from .nufft import transform_once
+from .encoding import squared
+from .nufft import Nufft
 
 REPETITION_TIME = 0.003  # seconds
 NOISE_READOUTS = 16
+NEIGHBOURS = 6  # more exact than the transform that estimates
 
 
-def surface_coils(grid: Grid, count: int) -> np.ndarray:
-    """(count, *grid.shape) complex maps of loops on a helix around the slice axis."""
-    along = [np.linspace(-1, 1, size, dtype=np.float32) * (size > 1) for size in grid.shape]
-    z, y, x = np.meshgrid(*along, indexing="ij", sparse=True)
-    maps = np.empty((count, *grid.shape), np.complex64)
-    for coil, angle in enumerate(np.arange(count) * trajectories.GOLDEN_ANGLE * 2):
-        across = (x - 1.4 * np.cos(angle)) + 1j * (y - 1.4 * np.sin(angle))
-        maps[coil] = across / (abs(across) ** 2 + (z - (2 * coil + 1) / count + 1) ** 2 / 2 + 0.3) ** 1.5
-    return maps / np.linalg.norm(maps[:, :, ::4, ::4], axis=0).mean()
+def surface_coils(grid: Grid, count: int) -> Iterator[Tensor]:
+    """(*grid.shape) complex maps of loops on a helix around the slice axis, one at a time."""
+    z, y, x = (torch.linspace(-1, 1, size) * (size > 1) for size in grid.shape)
+
+    def loop(coil: int, stride: int = 1) -> Tensor:
+        angle = coil * trajectories.GOLDEN_ANGLE * 2
+        across = (x[::stride] - 1.4 * np.cos(angle)) + 1j * (y[::stride, None] - 1.4 * np.sin(angle))
+        along = (z[:, None, None] - (2 * coil + 1) / count + 1) ** 2 / 2 + 0.3
+        return across * (squared(across) + along).rsqrt_().pow_(3)
+
+    size = torch.stack([squared(loop(coil, 4)) for coil in range(count)]).sum(0).sqrt().mean()
+    return (loop(coil).mul_(1 / size) for coil in range(count))
 
 
 def _along_slices(planes: np.ndarray) -> np.ndarray:
@@ -40,6 +49,8 @@ def simulate(
     noise: float = 0.03,
     first_spoke: int = 0,
     seed: int = 0,
+    progress: ProgressCallback | None = None,
+    cancelled: CancelCallback | None = None,
 ) -> Scan:
     """Golden-angle radial k-space of an image, with twofold readout oversampling.
 
@@ -51,17 +62,22 @@ def simulate(
         raise InputError("Simulation needs at least 1 spoke and 1 coil, noise of 0 or more, and stars or kooshball.")
     grid, random = image.grid, np.random.default_rng(seed)
     slices, samples = grid.shape[0], 2 * max(grid.shape[1:])
-    needed = image.array.size * (8 * coils + 200) + spokes * slices * samples * (40 * coils + 60)
+    stars = trajectory == "stars"
+    planned = spokes * samples * (NEIGHBOURS**2 if stars else slices * NEIGHBOURS**3)
+    needed = 80 * image.array.size + 40 * coils * spokes * slices * samples + 16 * planned
     require_memory(needed, "This simulation", "Use fewer spokes or coils.")
-    seen = (each * image.array for each in (surface_coils(grid, coils) if coils > 1 else [np.float32(1)]))
-    if trajectory == "stars":
+    values = torch.from_numpy(np.ascontiguousarray(image.array))
+    seen = (each.mul_(values) for each in surface_coils(grid, coils)) if coils > 1 else [values]
+    seen = Monitor(progress, cancelled).over(seen, coils, "Simulating")
+    if stars:
         cycles = trajectories.stack_of_stars(spokes, samples, slices, first_spoke)
-        star = cycles[::slices, :, 1:].reshape(-1, 2)
-        planes = [_along_slices(transform_once(torch.from_numpy(each), star).numpy()) for each in seen]
+        nufft = Nufft(grid.shape[1:], cycles[::slices, :, 1:].reshape(-1, 2), neighbours=NEIGHBOURS)
+        # A few slices at a time stay in the processor's cache.
+        planes = [_along_slices(torch.cat([*map(nufft, each.split(4))]).numpy()) for each in seen]
         data = np.reshape(planes, (coils, slices, spokes, samples)).swapaxes(1, 2)
     else:
         cycles = trajectories.koosh_ball(spokes * slices, samples, first_spoke * slices)
-        data = np.stack([transform_once(torch.from_numpy(each)[None], cycles.reshape(-1, 3)).numpy() for each in seen])
+        data = torch.stack([*map(Nufft(grid.shape, cycles.reshape(-1, 3), neighbours=NEIGHBOURS), seen)]).numpy()
 
     def noise_of(*shape: int) -> np.ndarray:
         deviation = np.float32(noise * abs(image.array).mean() * np.sqrt(image.array.size / 2))

@@ -20,6 +20,11 @@ def affine_coordinates(
     return table[3] + table[0] * slices[:, None, None] + table[1] * rows[:, None] + table[2] * columns
 
 
+def centred_points(grid: Grid, device: torch.device | str) -> Tensor:
+    """(3, *grid.shape) mm from the middle of a grid, along its own axes."""
+    return affine_coordinates(grid.shape, (grid.spacing - grid.extent) / 2, np.diag(grid.spacing), device)
+
+
 def sample(images: Tensor, coordinates: Tensor, padding: str = "border") -> Tensor:
     """Trilinear values of (channels, slices, rows, columns) at (3, ...) coordinates, as (channels, ...).
 
@@ -75,7 +80,7 @@ class Warp:
 
     def coordinates(self, displacement: Tensor) -> Tensor:
         """(3, *target shape) mm to `sample` coordinates."""
-        return self.at_rest + self.offsets(displacement)
+        return self.offsets(displacement).add_(self.at_rest)
 
     def __call__(self, images: Tensor, displacement: Tensor | None = None) -> Tensor:
         """(channels, *source shape) to (channels, *target shape); zero outside the source, as in ITK."""

@@ -9,13 +9,14 @@ import torch
 
 from ..estimation.levels import BAND, lattice_of
 from ..estimation.problem import Problem
+from ..estimation.sketch import sketch
 from ..grid import Grid
 from ..networks.ksregnet import VOXEL_MM
 from ..physics import trajectories
 from ..physics.encoding import Encoding, Sampling
 from ..volume import Volume
 from .cohort import Patient
-from .noise import Random, log_uniform, smooth_noise
+from .noise import Random, log_uniform, smooth_noise, soft
 from .subjects import Subject, at_rest, beating_subject, measured_subject, moved_subject, with_scanner_look
 
 SPOKES = (3, 5, 5, 7, 9, 9, 13, 13, 13, 13, 21, 34)
@@ -50,7 +51,23 @@ def _measure(random: Random, subject: Subject, sampling: Sampling, device: torch
     voxels = np.prod(grid.shape[-sampling.frequencies.shape[1] :])
     noise = torch.view_as_complex(torch.from_numpy(random.standard_normal((*measured.shape, 2), np.float32)))
     measured += log_uniform(random, 0.002, 0.04) * float(np.sqrt(voxels)) * noise.to(device)
-    return Example(Problem(subject.prior, grid, grid, lattice_of(grid), encoding, measured), subject)
+    problem = Problem(subject.prior, grid, grid, lattice_of(grid), encoding, measured)
+    if masks := _given_contours(random, subject, grid):
+        problem.set_sketch(sketch(torch.stack(masks), subject.prior))
+    return Example(problem, subject)
+
+
+def _given_contours(random: Random, subject: Subject, grid: Grid) -> list[torch.Tensor]:
+    """What a user might supply: all the contours, some, none or their union, and now and then an unrelated one."""
+    masks = [] if subject.prior_masks is None else list(subject.prior_masks)
+    if masks:
+        some = [mask for mask in masks if random.random() < 0.6]
+        choices = [masks, [], some, [torch.stack(masks).sum(0).clamp(max=1)]]
+        masks = choices[random.choice(4, p=[0.76, 0.14, 0.07, 0.03])]
+    if random.random() < (0.08 if masks else 0.4):
+        blob = soft(smooth_noise(random, grid, log_uniform(random, 25, 70))[0] - random.uniform(0.8, 2), 0.03)
+        masks = [*masks, blob.to(subject.prior.device)]
+    return masks
 
 
 def draw_batch(

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from ..errors import InputError
 from ..io.staging import replaced_file
@@ -23,9 +23,8 @@ def save_checkpoint(
         for index, entries in optimiser.state_dict()["state"].items():
             tensors |= {f"{number}/{index}/{name}": value for name, value in entries.items()}
     with replaced_file(path) as scratch:
-        save_file(
-            {name: value.cpu().contiguous() for name, value in tensors.items()}, scratch, {"state": json.dumps(state)}
-        )
+        stored = {name: value.cpu().contiguous() for name, value in tensors.items()}
+        scratch.write_bytes(save(stored, {"state": json.dumps(state)}))
 
 
 def load_checkpoint(path: Path, model: Model, optimisers: Sequence[torch.optim.Optimizer]) -> dict[str, Any]:

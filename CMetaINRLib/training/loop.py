@@ -82,11 +82,11 @@ def run_stages(
             settings.measured_share,
             device,
         )
-        terms = (
-            regnet.step(batch, settings.rate * _rate(done, length))
-            if first_stage
-            else meta.step(batch, 1 - done / length)
-        )
+        if first_stage:
+            terms = regnet.step(batch, settings.rate * _rate(done, length))
+        else:
+            references = [reference_field(model.regnet, example.problem) for example in batch]
+            terms = meta.step(batch, references, min(2 * (1 - done / length), 1))
         if not np.isfinite(loss := sum(terms.values())):
             raise InputError(f"Training diverged at step {step}. Move {checkpoint} away and use a lower --rate.")
         state["step"], state["recent"] = step + 1, [*state["recent"], loss]

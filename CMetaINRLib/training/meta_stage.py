@@ -1,18 +1,24 @@
 """Stage two: meta-learn the template by Reptile, and its modulator by backpropagation."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from ..estimation import losses
-from ..estimation.adaptation import Inr, Schedule, step_b_loss, steps_a_and_b
-from ..estimation.reference import reference_field
+from ..estimation.adaptation import Schedule, step_b_loss, steps_a_and_b
+from ..estimation.optimisers import Loss
+from ..estimation.template import Inr, condition
 from ..networks.model import Model
 from .batches import Example
 from .distributed import average, average_gradients
 
-INNER = Schedule(steps_a=12, steps_b=2)
-POINT_SPACING_MM = 9.0
-MODULATOR_RATE = 1e-3
+INNER = Schedule(steps_a=4, steps_b=1, rate_a=1e-3)
+POINT_SPACING_MM = 11.0
+REPTILE_RATE, MODULATOR_RATE = 0.35, 1e-3
+
+
+def _squared_discrepancy(reference: Tensor) -> Loss:
+    """Step A's absolute difference would teach the template the still surroundings, rather than what moves."""
+    size = reference.square().mean() + 1
+    return lambda displacement: (displacement - reference).square().mean() / size
 
 
 class MetaTrainer:
@@ -20,30 +26,34 @@ class MetaTrainer:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.optimisers = [torch.optim.Adam(model.modulator.parameters())]
+        self.optimisers = [torch.optim.Adam(model.modulator.parameters(), betas=(0.9, 0.98))]
 
-    def step(self, batch: list[Example], share: float) -> dict[str, float]:
-        """Adapt to each example, then move the template `share` of the way to the mean result."""
-        model, adapted, terms = self.model, [], []
+    def step(self, batch: list[Example], references: list[Tensor], share: float) -> dict[str, float]:
+        """Adapt to each example, then move the template towards the mean result.
+
+        Args:
+            references: KS-RegNet's field for each example.
+            share: of the full learning rates.
+        """
+        model, template, adapted, terms = self.model, self.model.template.weights.data, [], []
         model.regnet.requires_grad_(False)
         model.modulator.zero_grad()
-        for problem, _ in batch:
-            reference, loss_b = reference_field(model.regnet, problem), step_b_loss(problem, model.regnet, [])
-            modulation = model.modulator(problem.inputs(problem.warped(problem.at_rest())), problem.extent)
-            inr = Inr(model.template, modulation.detach(), problem.lattice, POINT_SPACING_MM)
-            *_, weights = steps_a_and_b(inr, model.template.weights.data, reference, loss_b, INNER)
-            adapted.append(weights)
-            inr.modulation = modulation
-            # A modulation is good if it starts near the answer and ends nearer.
-            start, end = inr(model.template.weights.data), inr(weights)
-            terms.append(
-                torch.stack([losses.discrepancy(start, reference), losses.discrepancy(end, reference), loss_b(end)])
+        for (problem, _), reference in zip(batch, references, strict=True):
+            conditioning = condition(model.modulator, problem.inputs(), problem.grid)
+            fixed = conditioning._replace(modulation=conditioning.modulation.detach())
+            inner, outer = (
+                Inr(model.template, each, problem.lattice, POINT_SPACING_MM) for each in (fixed, conditioning)
             )
+            loss_a = _squared_discrepancy(reference)
+            *_, weights = steps_a_and_b(inner, template, loss_a, step_b_loss(problem, model.regnet), INNER)
+            adapted.append(weights)
+            # A modulation is good if it starts near the answer and ends nearer.
+            terms.append(torch.stack([loss_a(outer(each)) for each in (template, weights)]))
             (terms[-1].sum() / len(batch)).backward()
         average_gradients(model.modulator)
         nn.utils.clip_grad_norm_(model.modulator.parameters(), 1.0)
         self.optimisers[0].param_groups[0]["lr"] = MODULATOR_RATE * share
         self.optimisers[0].step()
         average([mean := torch.stack(adapted).mean(0)])
-        model.template.weights.data.lerp_(mean, share)
-        return dict(zip(("unadapted", "discrepancy", "step B"), torch.stack(terms).mean(0).tolist(), strict=True))
+        template.lerp_(mean, REPTILE_RATE * share)
+        return dict(zip(("unadapted", "adapted"), torch.stack(terms).mean(0).tolist(), strict=True))

@@ -5,7 +5,7 @@ import torch
 
 from ..contours import Contours
 from ..grid import Grid
-from ..physics.labels import warp_labels
+from ..physics.labels import LabelSampler
 from ..physics.resampling import Separable
 from ..physics.warping import Warp, sample, vectors_at
 from ..volume import Field, Volume
@@ -44,7 +44,7 @@ class Phantom:
         at = Warp(self._canvas, self.grid, components=np.eye(3)).coordinates(displacement)
         return (
             Volume(1000 * sample(self._image, at)[0].numpy(), self.grid),
-            Contours.from_label_map(warp_labels(self._labels, at), self.grid, CONTOURED),
+            Contours.from_label_map(LabelSampler(self._labels)(at), self.grid, CONTOURED),
             Field(displacement.movedim(0, -1).contiguous().numpy(), self.grid),
         )
 

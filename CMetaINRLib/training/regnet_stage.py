@@ -4,12 +4,19 @@ import torch
 from torch import Tensor, nn
 
 from ..estimation import losses
+from ..estimation.problem import Problem
 from ..estimation.reference import PASSES, refine
-from ..networks.ksregnet import KSRegNet, has_fast_bfloat16
+from ..networks.ksregnet import KSRegNet
 from ..physics.resampling import Separable
-from ..physics.warping import Warp, sample
+from ..physics.warping import Warp, centred_points, sample
 from .batches import Example
 from .distributed import average_gradients
+
+
+def _centres(masks: Tensor, problem: Problem) -> Tensor:
+    """(structures, 3) mm from the middle of the grid."""
+    points = centred_points(problem.grid, problem.device)
+    return masks.flatten(1) @ points.flatten(1).T / (masks.flatten(1).sum(1, keepdim=True) + 1e-2)
 
 
 def regnet_loss(example: Example, displacement: Tensor, supervised: bool) -> dict[str, Tensor]:
@@ -33,6 +40,9 @@ def regnet_loss(example: Example, displacement: Tensor, supervised: bool) -> dic
         terms["contours"] = 1.5 * (
             1 - (overlap / ((moved.square() + subject.onboard_masks.square()).sum((1, 2, 3)) + 1)).mean()
         )
+        offsets = _centres(moved, problem) - _centres(subject.onboard_masks, problem)
+        present = (subject.onboard_masks.sum((1, 2, 3)) > 10) & (subject.prior_masks.sum((1, 2, 3)) > 10)
+        terms["centres"] = 0.015 * ((offsets.square().sum(1) + 0.25).sqrt() * present).mean()
         importance = importance + 5 * subject.onboard_masks.sum(0)
     if subject.displacement is not None:
         shrink = Separable.between(problem.grid, problem.lattice, problem.device)
@@ -59,10 +69,9 @@ class RegNetTrainer:
 
     def step(self, batch: list[Example], rate: float) -> dict[str, float]:
         """Learn from each pass over the batch in turn; return the last pass's mean terms."""
-        displacement = torch.stack([example.problem.at_rest() for example in batch])
+        displacement = None
         for _ in range(PASSES):
-            with torch.autocast(displacement.device.type, torch.bfloat16, has_fast_bfloat16(displacement.device)):
-                displacement = refine(self.network, [example.problem for example in batch], displacement.detach())
+            displacement = refine(self.network, [example.problem for example in batch], displacement)
             terms = [regnet_loss(*pair, self._supervised) for pair in zip(batch, displacement, strict=True)]
             self.network.zero_grad()
             (torch.stack([value for each in terms for value in each.values()]).sum() / len(batch)).backward()

@@ -13,6 +13,7 @@ class TrainingSettings:
     meta_steps: Reptile updates of the template and modulator.
     measured_share: the share of batches that show the cohort's own motion.
     supervised: learn from full images, contours and drawn fields as well as from k-space.
+    contour_input: let KS-RegNet take the prior's contours as an input, when they are given.
     validate_every: every such patient is kept out of training; 0 keeps none out.
     licence: the terms that the weights inherit from the data, for the card.
     """
@@ -20,11 +21,12 @@ class TrainingSettings:
     cohort: Path | None = None
     start_from: str | None = None
     steps: int = 3000
-    meta_steps: int = 150
+    meta_steps: int = 400
     batch: int = 4
     rate: float = 1e-3
     measured_share: float = 0.7
     supervised: bool = True
+    contour_input: bool = False
     validate_every: int = 4
     seed: int = 0
     licence: str = "not stated"

@@ -84,7 +84,7 @@ def export(
     owner = _dicom_owner(source, report, onboard_reference) if format == "dicom" else None
     field = read_field(source / "displacement.nrrd")
     earlier = () if alone else ("warped", "structures.dcm") if owner else _earlier_labels(folder, format)
-    with staged_folder(folder, earlier) as scratch:
+    with staged_folder(folder, earlier, last=README) as scratch:
         if owner:
             notes += _write_dicom(source, field, owner, label, scratch / output.name if alone else scratch, alone)
         elif alone:

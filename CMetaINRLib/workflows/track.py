@@ -105,13 +105,12 @@ def _record(
     endings: list[BaseException] | None = None,
 ) -> dict[str, Any]:
     """Track and save. Given `endings`, an error or a stop after the first answer goes there, and loses nothing."""
-    from ..estimation.devices import explained_when_full
     from ..estimation.estimator import provenance_of
     from .series_folder import series_folder
 
     facts = {"target": job.target, "margin_mm": job.margin, "latency_s": job.latency}
     facts["provenance"] = provenance_of(job.model, job.preset, job.device) | given(job)  # type: ignore[assignment]
-    with series_folder(Path(job.output), facts) as writer, explained_when_full():
+    with series_folder(Path(job.output), facts) as writer:
 
         def keep(answers: list[Frame]) -> None:
             for answer in answers:

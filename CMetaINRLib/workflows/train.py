@@ -9,7 +9,7 @@ import torch
 from .. import __version__
 from ..catalogue import model_path
 from ..errors import InputError
-from ..estimation.devices import choose_device, explained_when_full
+from ..estimation.devices import choose_device, computing
 from ..io.staging import replaced_file
 from ..networks.model import Model, read_model, save_model
 from ..progress import CancelCallback, Monitor, ProgressCallback
@@ -41,6 +41,8 @@ def train(
     )
     torch.manual_seed(settings.seed)
     model = read_model(model_path(settings.start_from)) if settings.start_from else Model()
+    if settings.contour_input:
+        model.regnet.add_contour_input()
     checkpoint = output.with_name(output.name + ".checkpoint")
 
     def plot(curves: Curves) -> None:
@@ -57,7 +59,7 @@ def train(
         with replaced_file(output.with_suffix(".curves.svg")) as scratch:
             scratch.write_text(line_plot(lines, "Step", "Loss"), encoding="utf-8")
 
-    with process_group(choose_device(device)) as where, explained_when_full():
+    with process_group(choose_device(device)) as where, computing():
         monitor = Monitor(progress if rank() == 0 else None, cancelled)
         curves = run_stages(model.to(where), (training, validation), settings, checkpoint, where, monitor, plot)
     if rank() == 0:
@@ -79,6 +81,8 @@ def _command(settings: TrainingSettings, output: Path) -> str:
     for name, value in asdict(settings).items():
         if name == "supervised":
             words += [] if value else ["--kspace-only"]
+        elif name == "contour_input":
+            words += ["--contour-input"] if value else []
         elif value is not None:
             words += [
                 "--" + name.replace("_", "-"),

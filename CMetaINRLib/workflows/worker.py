@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from ..errors import Cancelled, InputError
+from ..errors import Cancelled, one_line
 from ..identity import ANONYMOUS, Identity
 from ..io.scan_options import ScanOptions
 from ..memory import tune_process
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 SCRATCH_PREFIX = "cmetainr-panel-"
 SAME_PLACE_MM = 0.1
-OUT_OF_MEMORY = "The computer ran out of memory. Close other programs, or crop the prior."
 
 
 @dataclass(frozen=True)
@@ -168,10 +167,8 @@ TASKS: dict[str, Callable[..., Json]] = {
 
 def explain(error: Exception) -> str:
     """One line for the user."""
-    if isinstance(error, InputError | OSError):
-        return " ".join(str(error).split())
-    if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):  # torch raises a plain RuntimeError
-        return OUT_OF_MEMORY
+    if line := one_line(error):
+        return line
     if isinstance(error, ModuleNotFoundError):
         return f"The worker's Python has no package {error.name}. Install it there, or choose another under Set-up."
     traceback.print_exception(error)

@@ -6,7 +6,8 @@ from CMetaINRLib import EstimateJob, estimate_files
 from CMetaINRLib.io.images import write_field
 from CMetaINRLib.physics.warping import vectors_at
 
-from .referee import files_of, means, parser_with_referee, print_header, print_row, referee_of
+from .measuring import print_header, print_row
+from .referee import files_of, means, parser_with_referee, referee_of
 
 # Anatomy, the referee's options, and the stride through the patients.
 SUITES = [

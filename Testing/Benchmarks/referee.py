@@ -2,17 +2,12 @@
 
 import argparse
 import json
-import os
 import subprocess
-import sys
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-
-COMMAND = [sys.executable, "-m", "CMetaINRLib"]
 
 
 @dataclass(frozen=True)
@@ -73,27 +68,5 @@ def options_of(case: Path, output: Path) -> list[str]:
     return [f"--{name}={path}" for name, path in (files_of(case) | {"output": output}).items()]
 
 
-def timed(command: Sequence[object]) -> tuple[float, float]:
-    """Seconds and peak GB of a whole process. Linux only."""
-    start = time.perf_counter()
-    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 2**20
-
-
 def means(scores: Sequence[dict[str, float]]) -> dict[str, float]:
     return {name: float(np.mean([each[name] for each in scores])) for name in scores[0]}
-
-
-def print_row(*cells: object) -> None:
-    """A row of a Markdown table."""
-    print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
-
-
-def print_header(cells: Iterable[str]) -> None:
-    names = [*cells]
-    print()
-    print_row(*names)
-    print("|---" * len(names) + "|")

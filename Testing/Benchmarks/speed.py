@@ -10,7 +10,8 @@ from CMetaINRLib import EstimateJob, estimate_files
 from CMetaINRLib.estimation import assessment, motion
 from CMetaINRLib.reporting import page
 
-from .referee import COMMAND, files_of, options_of, parser_with_referee, print_header, print_row, referee_of, timed
+from .measuring import COMMAND, print_header, print_row, timed
+from .referee import files_of, options_of, parser_with_referee, referee_of
 
 REPEATS = 3
 IMPORTS = [sys.executable, "-c", "import torch, SimpleITK"]

@@ -10,14 +10,15 @@ from torch.nn import functional
 
 from CMetaINRLib import Grid, simulate
 from CMetaINRLib.estimation import losses
-from CMetaINRLib.estimation.adaptation import Inr, step_b_loss
+from CMetaINRLib.estimation.adaptation import step_b_loss
 from CMetaINRLib.estimation.estimator import open_workspace
 from CMetaINRLib.estimation.presets import RECIPES
+from CMetaINRLib.estimation.template import Inr, condition
 from CMetaINRLib.networks.model import load_model
 from CMetaINRLib.physics.warping import Warp, sample
 from CMetaINRLib.training.phantom import Phantom
 
-from .referee import print_header, print_row
+from .measuring import print_header, print_row
 
 CPU = torch.device("cpu")
 
@@ -63,9 +64,14 @@ def stock_step(prior, scan, regnet, with_embedding):
 
 
 def our_step(problem, model, with_embedding):
-    inr = Inr(model.template, model.template.unmodulated(), problem.lattice, RECIPES["paper"].point_spacing)
+    inr = Inr(
+        model.template,
+        condition(model.modulator, problem.inputs(), problem.grid),
+        problem.lattice,
+        RECIPES["paper"].point_spacing,
+    )
     loss, weights = (
-        step_b_loss(problem, model.regnet if with_embedding else None, []),
+        step_b_loss(problem, model.regnet if with_embedding else None),
         model.template.weights.clone().requires_grad_(),
     )
     return lambda: torch.autograd.grad(loss(inr(weights)), weights)

@@ -26,7 +26,8 @@ from CMetaINRLib.io.mrd import write_mrd
 from CMetaINRLib.physics.warping import intensity_at, vectors_at
 from CMetaINRLib.training.phantom import Phantom
 
-from .referee import COMMAND, Referee, options_of, parser_with_referee, print_header, print_row, referee_of, timed
+from .measuring import COMMAND, print_header, print_row, timed
+from .referee import Referee, options_of, parser_with_referee, referee_of
 
 CALIBRATING, SHIFT_AT, MARGIN, LATENCY = 24, 40, 5.0, 0.4
 

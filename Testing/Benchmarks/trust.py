@@ -23,7 +23,8 @@ from CMetaINRLib import (
 from CMetaINRLib.io.images import to_image
 from CMetaINRLib.physics.warping import intensity_at, vectors_at
 
-from .referee import parser_with_referee, print_header, print_row, referee_of
+from .measuring import print_header, print_row
+from .referee import parser_with_referee, referee_of
 
 WRONG_MM = 3.0
 

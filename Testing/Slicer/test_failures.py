@@ -10,6 +10,7 @@ import psutil
 import pytest
 import torch
 
+from CMetaINRLib.errors import OUT_OF_MEMORY
 from CMetaINRLib.workflows import worker
 from Testing.Slicer.measuring import linear_node
 from Testing.Slicer.stand_ins.application import ROOT
@@ -134,4 +135,4 @@ def test_the_worker_leaves_nothing_when_slicer_is_gone(tmp_path):
 def test_running_out_of_memory_is_explained(allocate):
     with pytest.raises((MemoryError, RuntimeError)) as raised:
         allocate(2**58)
-    assert worker.explain(raised.value) == worker.OUT_OF_MEMORY
+    assert worker.explain(raised.value) == OUT_OF_MEMORY

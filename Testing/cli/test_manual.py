@@ -1,7 +1,9 @@
-"""The tutorial runs as written, and the manual's links lead somewhere."""
+"""The manual's commands run as written, and its links lead somewhere."""
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,18 +12,39 @@ from CMetaINRLib.cli import main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SHORTENED = {"train": "--steps 1 --meta-steps 1 --batch 1", "evaluate": "--spokes 5"}
 
 
-def test_the_tutorial_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"), re.DOTALL)
-    for language, code in blocks:
-        if language == "python":
-            exec(code, {})
+def steps_of(page: Path) -> list[list[str] | str]:
+    """The words of each of our commands, and each Python example."""
+    steps = []
+    for language, code in re.findall(r"```(sh|console|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+        lines = re.findall(r"^(?:\$ )?cmetainr (.*)", code.replace("\\\n", ""), re.MULTILINE)
+        steps += [code] if language == "python" else map(shlex.split, lines)
+    return steps
+
+
+def serve_and_replay(listening: list[str], replaying: list[str]) -> None:
+    command = [sys.executable, "-m", "CMetaINRLib", *listening, "--listen", "0"]  # any free port
+    with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as server:
+        try:
+            port = re.findall(r"\d+", server.stderr.readline())[-1]
+            assert main([*replaying, "--port", port]) == 0
+            assert any("Saved" in line for line in server.stderr)
+        finally:
+            server.terminate()
+
+
+@pytest.mark.parametrize("page", [*filter(steps_of, PAGES)], ids=lambda page: page.name)
+def test_commands_and_examples(page, clinic_folder):
+    steps = iter(steps_of(page))
+    for step in steps:
+        if isinstance(step, str):
+            exec(step, {})
+        elif "--listen" in step:
+            serve_and_replay(step, next(steps))
         else:
-            assert main(shlex.split(code.replace("\\\n", ""))[1:]) == 0
-    assert list(tmp_path.glob("exported/*.nii.gz"))
-    assert list(tmp_path.glob("result/previous/*/displacement.nrrd"))
+            assert main(step + SHORTENED.get(step[0], "").split()) == 0, step
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

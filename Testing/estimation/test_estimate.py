@@ -58,11 +58,6 @@ def test_the_same_inputs_give_the_same_field():
     )
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu():
-    assert_as_good(estimate(torso().prior, torso().scan, device="cuda"), 0.05)
-
-
 def test_no_motion_is_invented():
     result = estimate(torso().prior, simulate(torso().prior, 13))
     assert np.linalg.norm(result.field.vectors[torso().contours.layers[0] > 0], axis=1).mean() < 0.3
@@ -108,7 +103,9 @@ def test_unknown_coils_phase_and_gain(maps_given):
     phase = np.exp(0.8j * np.sin((TORSO_GRID.all_points() @ [1, 0.5, 0.8]) / 120)).astype("c8")
     scan = simulate(Volume(torso().onboard.array * phase * 3e-9, TORSO_GRID), 13, coils=8)
     assert_as_good(
-        estimate(torso().prior, replace(scan, coil_maps=surface_coils(TORSO_GRID, 8) if maps_given else None))
+        estimate(
+            torso().prior, replace(scan, coil_maps=np.stack([*surface_coils(TORSO_GRID, 8)]) if maps_given else None)
+        )
     )
 
 

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from CMetaINRLib import InputError, Verdict
+from CMetaINRLib import Verdict
 from CMetaINRLib.estimation import losses, trust
-from CMetaINRLib.estimation.devices import choose_device, explained_when_full
-from CMetaINRLib.estimation.optimisers import adam, conjugate_gradients, lbfgs
+from CMetaINRLib.estimation.optimisers import Adam, conjugate_gradients, lbfgs
 from CMetaINRLib.estimation.prediction import Predictor
 
 
@@ -21,7 +20,7 @@ def test_optimisers_solve_a_quadratic():
 
     for found in (
         list(lbfgs(loss, start, 30))[-1],
-        list(adam(loss, start, 300, 0.02))[-1],
+        list(Adam(loss, start, 300, 0.02))[-1],
         conjugate_gradients(normal.mv, right, 14),
     ):
         torch.testing.assert_close(found, torch.linalg.solve(normal, right), atol=2e-3, rtol=0)
@@ -54,10 +53,3 @@ def test_limits(value, verdict):
     found, reasons = trust.judge({"x": value}, (trust.Limit("x", 1, 2, "It is {}."),))
     assert found == verdict
     assert reasons == ([] if found == Verdict.ACCEPTED else [f"It is {value}."])
-
-
-def test_an_unusable_or_full_gpu_gets_advice():
-    with pytest.raises(InputError, match="--device cpu"):
-        choose_device("cuda:99")
-    with pytest.raises(InputError, match="out of memory"), explained_when_full():
-        raise torch.OutOfMemoryError

@@ -10,6 +10,7 @@ from CMetaINRLib import InputError
 from CMetaINRLib.catalogue import named_models
 from CMetaINRLib.networks import siren
 from CMetaINRLib.networks.model import Model, load_model, read_model, save_model
+from CMetaINRLib.networks.modulator import VIEW
 
 CPU = torch.device("cpu")
 
@@ -53,7 +54,7 @@ def test_shipped_models_are_small_trained_and_say_where_they_came_from(name):
     assert model.card["command"].startswith("cmetainr train")
     assert model.card["command"] in named_models()[name].with_suffix(".md").read_text().replace("\\\n    ", "")
     assert (model.template.weights - Model().template.weights).abs().max() > 1e-3
-    first, second = (model.modulator(torch.rand(6, 5, 40, 40) * scale, extent) for scale in (0.1, 1))
+    first, second = (model.modulator(torch.rand(6, *VIEW) * scale, extent) for scale in (0.1, 1))
     assert (first - second).abs().max() > 1e-3
 
 

@@ -78,7 +78,10 @@ def test_gridding_keeps_intensity(kind):
 @pytest.mark.parametrize("shape", [(5, 13, 11), (4, 9, 12), (1, 11, 9)])
 def test_simulation_and_forward_model_are_the_dft_for_each_coil(trajectory, shape):
     grid, image = oblique_grid(shape), smooth(shape, width=0.7)
-    scan, maps = simulate(Volume(image, grid), 3, trajectory=trajectory, coils=2, noise=0), surface_coils(grid, 2)
+    scan, maps = (
+        simulate(Volume(image, grid), 3, trajectory=trajectory, coils=2, noise=0),
+        np.stack([*surface_coils(grid, 2)]),
+    )
     cycles = (scan.trajectory * grid.spacing).reshape(-1, 3)
     assert relative_error(scan.data.reshape(2, -1), [exact_dft(each * image, cycles) for each in maps]) < 2e-3
     planes = arrange(scan)

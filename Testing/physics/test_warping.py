@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from CMetaINRLib import Field, Volume
-from CMetaINRLib.physics.labels import warp_labels
+from CMetaINRLib.physics.labels import LabelSampler
 from CMetaINRLib.physics.resampling import Separable, with_midpoints
 from CMetaINRLib.physics.warping import Warp, field_tensor, vectors_at
 from Testing.support import itk_transform, itk_warp, oblique_grid, smooth
@@ -34,7 +34,7 @@ def test_labels_move_as_in_itk(shape):
     grid = oblique_grid(shape)
     labels = np.digitize(smooth(shape, 1, 1.5), [-0.6, 0, 0.7]).astype(np.uint8) * 60
     field = Field(smooth((*shape, 3), 2), grid)
-    moved = warp_labels(labels, Warp(grid, grid, components=np.eye(3)).coordinates(field_tensor(field)))
+    moved = LabelSampler(labels)(Warp(grid, grid, components=np.eye(3)).coordinates(field_tensor(field)))
     assert (moved != labels).mean() > 0.1
     assert (moved != itk_warp(Volume(labels, grid), field, sitk.sitkLabelLinear)).mean() < 1e-3
 

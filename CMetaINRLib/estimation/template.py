@@ -1,0 +1,66 @@
+"""The template, placed and modulated for one patient."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..grid import Grid
+from ..networks.modulator import VIEW, Modulator
+from ..networks.siren import Siren
+from ..physics.resampling import Kernel, Separable, linear
+from ..physics.warping import centred_points, sample
+
+WINDOW_MM = 160.0  # the side of what the modulator sees; training crops are about as wide
+FADE_MM = 30.0
+
+
+class Conditioning(NamedTuple):
+    """Attributes:
+    focus: (3,) mm from the middle of the grid to the template's origin.
+    modulation: (3 layers, gamma and beta, width).
+    """
+
+    focus: Tensor
+    modulation: Tensor
+
+
+def condition(modulator: Modulator, inputs: Tensor, grid: Grid) -> Conditioning:
+    """Centre the template where data and prior disagree most, and modulate it by what lies around there.
+
+    A modulation cannot shift a SIREN, so without this the template would have to learn a heart in every place.
+
+    Args:
+        inputs: (6, *grid.shape) with no motion applied.
+    """
+    device, coarse = inputs.device, grid.resized((VIEW[0], grid.shape[1] // 2, grid.shape[2] // 2))
+    emphasised = torch.cat([inputs[:4], 10 * (inputs[4:] - inputs[2:4])]).clamp(-2, 2)
+    shrunk = Separable.between(grid, coarse, device)(emphasised)
+    weights = shrunk[4].square().mean(0).square()  # the fourth power all but ignores streaks
+    middle = centred_points(coarse.resized((1, *coarse.shape[1:])), device)
+    focus = middle.flatten(1) @ weights.flatten() / (weights.sum() + 1e-12)
+    window = Grid.around(VIEW, [coarse.spacing[0], WINDOW_MM / VIEW[1], WINDOW_MM / VIEW[2]])
+    points = centred_points(window, device)
+    at = (points + focus[:, None, None, None]) / inputs.new_tensor(grid.extent / 2)[:, None, None, None]
+    return Conditioning(focus, modulator(sample(shrunk, at.flip(0), "zeros"), inputs.new_tensor(window.extent)))
+
+
+class Inr:
+    """The template as a displacement on a lattice, evaluated at points `spacing` mm apart and upsampled.
+
+    It starts at rest outside the modulator's window, where it has learned nothing.
+    """
+
+    def __init__(
+        self, siren: Siren, conditioning: Conditioning, lattice: Grid, spacing: float, kernel: Kernel = linear
+    ) -> None:
+        self._siren, self._modulation = siren, conditioning.modulation
+        coarse, device = lattice.coarsened(spacing), conditioning.focus.device
+        self._points = centred_points(coarse, device) - conditioning.focus[:, None, None, None]
+        self._upsample = Separable.between(coarse, lattice, device, kernel)
+        outside = ((self._points[1:].square().sum(0).sqrt() - WINDOW_MM / 2) / FADE_MM + 0.5).clamp(0, 1)
+        self._unlearned = outside * siren(siren.weights.data, self._points, self._modulation)
+
+    def __call__(self, weights: Tensor) -> Tensor:
+        """(3, *lattice.shape) mm."""
+        return self._upsample(self._siren(weights, self._points, self._modulation) - self._unlearned)
