@@ -1,4 +1,4 @@
-"""The non-uniform Fourier transform, with torchkbnufft's interpolation weights gathered once."""
+"""The non-uniform Fourier transform, with torchkbnufft's kernel gathered once into a sparse matrix."""
 
 import math
 import warnings
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn import functional
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", ".*torch.jit.script")  # deprecated by torch, and in a part that we never call
@@ -17,39 +18,52 @@ with warnings.catch_warnings():
 
 OVERSAMPLING = 1.25
 KERNEL_SHAPE = 1.85  # the Kaiser-Bessel width that suits this oversampling
+TABLE_STEPS = 128  # per grid point
+CACHED_CELLS = 2**19
 
 
 def _fast_length(least: float) -> int:
-    """The next size whose only prime factors are 2, 3 and 5."""
-    size = math.ceil(least)
+    """The next even size whose only prime factors are 2, 3 and 5."""
+    size = 2 * math.ceil(least / 2)
     while 30**10 % size:
-        size += 1
+        size += 2
     return size
 
 
 @lru_cache(maxsize=64)
-def _scaling(size: int, padded: int, neighbours: int) -> Tensor:
-    """(size,) factors that undo the kernel's roll-off."""
-    nufft = torchkbnufft.KbNufft((size,), (padded,), neighbours, table_oversamp=2, kbwidth=KERNEL_SHAPE)
-    return nufft.scaling_coef.real.contiguous()
+def _kernel(size: int, padded: int, neighbours: int) -> tuple[np.ndarray, Tensor]:
+    """A table of the kernel across its width, and (size,) factors that undo its roll-off."""
+    odd = size // 2 * 2 + 1  # then torchkbnufft's centre is ours
+    nufft = torchkbnufft.KbNufft((odd,), (padded,), neighbours, table_oversamp=TABLE_STEPS, kbwidth=KERNEL_SHAPE)
+    return nufft.table_0.abs().numpy(), nufft.scaling_coef.real[:size].contiguous()
 
 
-def _neighbours(cycles: np.ndarray, size: int, padded: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """(samples, count) grid points along one axis, in rising order, and their complex weights."""
-    radians = torch.from_numpy(2 * np.pi * cycles.astype(float))[None]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse invariant checks")
-        real, imaginary = torchkbnufft.calc_tensor_spmatrix(radians, (size,), (padded,), count, kbwidth=KERNEL_SHAPE)
-    cells, order = real._indices()[1].view(-1, count).sort()
-    weights = torch.complex(real._values().float(), imaginary._values().float()).view(-1, count)
-    return cells.int().numpy(), weights.gather(1, order).numpy()
+def _neighbours(positions: np.ndarray, table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(samples, count) grid points along one axis, and their weights.
+
+    With the image in the middle of its padding, the weights are real, and only their sign alternates.
+    """
+    cells = np.floor(positions - count / 2).astype(np.int32)[:, None] + np.arange(1, count + 1, dtype=np.int32)
+    weights = np.interp(positions[:, None] - cells, np.linspace(-count / 2, count / 2, len(table)), table)
+    return cells, np.where(cells % 2, -weights, weights).astype(np.float32)
 
 
-def _to_torch(matrix: sparse.csr_array, device: torch.device | str) -> Tensor:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        starts, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
-        return torch.sparse_csr_tensor(starts, columns, values, matrix.shape, check_invariants=False).to(device)
+class _Sparse:
+    """A real matrix that acts on each row of a complex batch.
+
+    `embedding_bag` is a sparse product too, and on the CPU twenty times as fast as torch's complex one.
+    """
+
+    def __init__(self, matrix: sparse.csr_array, device: torch.device | str) -> None:
+        parts = (matrix.indices, matrix.indptr[:-1], matrix.data)
+        self._columns, self._starts, self._weights = (torch.from_numpy(part).to(device) for part in parts)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        table = torch.view_as_real(rows.T.contiguous()).flatten(1)
+        sums = functional.embedding_bag(
+            self._columns, table, self._starts, mode="sum", per_sample_weights=self._weights
+        )
+        return torch.view_as_complex(sums.unflatten(1, (-1, 2))).T
 
 
 class Nufft:
@@ -67,25 +81,24 @@ class Nufft:
         self.shape = tuple(shape)
         self._padded = tuple(_fast_length(max(OVERSAMPLING * size, neighbours)) for size in shape)
         self._axes = tuple(range(-len(shape), 0))
-        # The kernel is a product over axes, so torchkbnufft is asked for one axis at a time.
-        scaling, cells, weights = (
-            torch.ones(()),
-            np.zeros((len(frequencies), 1), np.int32),
-            np.ones((1, 1), np.complex64),
-        )
+        starts = [padded // 2 - size // 2 for size, padded in zip(shape, self._padded, strict=True)]
+        self._middle = (..., *(slice(start, start + size) for start, size in zip(starts, shape, strict=True)))
+        # The kernel is a product over axes.
+        scaling, cells, weights = torch.ones(()), np.zeros((len(frequencies), 1), np.int32), np.ones((1, 1), np.float32)
         for size, padded, cycles in zip(self.shape, self._padded, frequencies.T, strict=True):
-            scaling = scaling[..., None] * _scaling(size, padded, neighbours)
-            near, shares = _neighbours(cycles, size, padded, neighbours)
-            cells = (cells[:, :, None] * padded + near[:, None]).reshape(len(near), -1)
+            table, factors = _kernel(size, padded, neighbours)
+            near, shares = _neighbours(cycles * padded, table, neighbours)
+            scaling = scaling[..., None] * factors
+            cells = (cells[:, :, None] * padded + near[:, None] % padded).reshape(len(near), -1)
             weights = (weights[:, :, None] * shares[:, None]).reshape(len(near), -1)
-        starts = np.arange(0, cells.size + 1, cells.shape[1], dtype=np.int32 if cells.size < 2**31 else np.int64)
-        self._matrix = sparse.csr_array((weights.ravel(), cells.ravel(), starts), (len(cells), math.prod(self._padded)))
-        self._scaling, self._gather = scaling.to(device), _to_torch(self._matrix, device)
+        rows = np.arange(0, cells.size + 1, cells.shape[1], dtype=np.int32 if cells.size < 2**31 else np.int64)
+        self._matrix = sparse.csr_array((weights.ravel(), cells.ravel(), rows), (len(cells), math.prod(self._padded)))
+        self._scaling, self._gather = scaling.to(device), _Sparse(self._matrix, device)
 
     @cached_property
-    def _scatter(self) -> Tensor:
+    def _scatter(self) -> _Sparse:
         """Simulation never needs it."""
-        return _to_torch(self._matrix.T.conj().tocsr(), self._scaling.device)
+        return _Sparse(self._matrix.T.tocsr(), self._scaling.device)
 
     def __call__(self, images: Tensor) -> Tensor:
         """(..., *shape), real or complex, to (..., samples) complex. Differentiable."""
@@ -96,19 +109,24 @@ class Nufft:
         return _Linear.apply(samples, self._adjoint, self._forward)
 
     def _forward(self, images: Tensor) -> Tensor:
-        batch = images.shape[: -len(self.shape)]
-        padded = images.new_zeros((*batch, *self._padded), dtype=torch.complex64)
-        torch.mul(images, self._scaling, out=self._crop(padded))
-        spectra = torch.fft.fftn(padded, dim=self._axes).reshape(math.prod(batch), -1)
-        return (self._gather @ spectra.T.contiguous()).T.reshape(*batch, -1)
+        parts = self._cached_parts(images.reshape(-1, *self.shape))
+        padded, samples = images.new_zeros((len(parts[0]), *self._padded), dtype=torch.complex64), []
+        for part in parts:
+            torch.mul(part, self._scaling, out=padded[: len(part)][self._middle])
+            samples.append(self._gather(torch.fft.fftn(padded[: len(part)], dim=self._axes).flatten(1)))
+        return torch.cat(samples).reshape(*images.shape[: -len(self.shape)], -1)
 
     def _adjoint(self, samples: Tensor) -> Tensor:
-        columns = samples.reshape(-1, samples.shape[-1]).T.contiguous()
-        spectra = (self._scatter @ columns).T.reshape(*samples.shape[:-1], *self._padded)
-        return self._crop(torch.fft.ifftn(spectra, dim=self._axes, norm="forward")) * self._scaling
+        rows = samples.reshape(-1, samples.shape[-1])
+        images = samples.new_empty((len(rows), *self.shape))
+        for part, image in zip(self._cached_parts(rows), self._cached_parts(images), strict=True):
+            spectra = self._scatter(part).unflatten(1, self._padded)
+            torch.mul(torch.fft.ifftn(spectra, dim=self._axes, norm="forward")[self._middle], self._scaling, out=image)
+        return images.view(*samples.shape[:-1], *self.shape)
 
-    def _crop(self, padded: Tensor) -> Tensor:
-        return padded[..., *map(slice, self.shape)]  # type: ignore[index]
+    def _cached_parts(self, batch: Tensor) -> Sequence[Tensor]:
+        """Parts that stay in the processor's cache. A GPU takes all at once."""
+        return batch.split(max(CACHED_CELLS // math.prod(self._padded), 1)) if batch.is_cpu else [batch]
 
 
 class _Linear(torch.autograd.Function):

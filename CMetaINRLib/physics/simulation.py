@@ -64,7 +64,7 @@ def simulate(
     slices, samples = grid.shape[0], 2 * max(grid.shape[1:])
     stars = trajectory == "stars"
     planned = spokes * samples * (NEIGHBOURS**2 if stars else slices * NEIGHBOURS**3)
-    needed = 80 * image.array.size + 40 * coils * spokes * slices * samples + 16 * planned
+    needed = 80 * image.array.size + 40 * coils * spokes * slices * samples + 10 * planned
     require_memory(needed, "This simulation", "Use fewer spokes or coils.")
     values = torch.from_numpy(np.ascontiguousarray(image.array))
     seen = (each.mul_(values) for each in surface_coils(grid, coils)) if coils > 1 else [values]
@@ -72,8 +72,7 @@ def simulate(
     if stars:
         cycles = trajectories.stack_of_stars(spokes, samples, slices, first_spoke)
         nufft = Nufft(grid.shape[1:], cycles[::slices, :, 1:].reshape(-1, 2), neighbours=NEIGHBOURS)
-        # A few slices at a time stay in the processor's cache.
-        planes = [_along_slices(torch.cat([*map(nufft, each.split(4))]).numpy()) for each in seen]
+        planes = [_along_slices(nufft(each).numpy()) for each in seen]
         data = np.reshape(planes, (coils, slices, spokes, samples)).swapaxes(1, 2)
     else:
         cycles = trajectories.koosh_ball(spokes * slices, samples, first_spoke * slices)

@@ -33,9 +33,7 @@ WAITING = {aten._local_scalar_dense, aten.nonzero, aten.equal, aten._linalg_chec
 class OnDevice(torch.Tensor):
     @staticmethod
     def __new__(cls, values):
-        layout = (
-            {"strides": values.stride(), "storage_offset": values.storage_offset()} if not values.is_sparse_csr else {}
-        )
+        layout = {"strides": values.stride(), "storage_offset": values.storage_offset()}
         tensor = torch.Tensor._make_wrapper_subclass(cls, values.shape, dtype=values.dtype, device=DEVICE, **layout)
         tensor.held = values
         return tensor
