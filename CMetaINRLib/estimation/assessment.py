@@ -14,10 +14,12 @@ from ..physics.warping import Warp, field_tensor, intensity_at, is_inside, vecto
 from ..result import Result, StructureReport, Verdict
 from ..volume import Field, Volume
 from . import trust
+from .correction import strained
 from .evidence import disagreement
 from .motion import Motion
 from .outcome import as_field, carry
 from .placement import brightness
+from .reference import BEATING
 from .set_up import rigid_part
 from .workspace import Workspace
 
@@ -59,7 +61,8 @@ def assess(workspace: Workspace, motion: Motion, prior: Volume, contours: Contou
         "round_trip_greatest_mm": float(round_trip.max(initial=0)),
         "gradient_delay_samples": float(np.trace(workspace.delay) / len(workspace.delay)),
     }
-    verdict, reasons = trust.judge(evidence, trust.WHOLE)
+    beating = strained(motion.displacement, lattice).max() > BEATING
+    verdict, reasons = trust.judge(evidence, trust.BEATING if beating else trust.WHOLE)
 
     jacobian = Volume(1 / np.where(abs(maps.determinant.array) < 0.01, 0.01, maps.determinant.array), lattice)
     structures = []

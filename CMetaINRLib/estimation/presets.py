@@ -25,8 +25,8 @@ class Recipe:
 
 
 RECIPES = {
-    "default": Recipe(3, True, Schedule(0, 4), 24, coarse_steps=22, fine_steps=12),
-    "thorough": Recipe(4, True, Schedule(0, 10), 16, coarse_steps=40, fine_steps=60),
+    "default": Recipe(3, True, Schedule(0, 4, rate_b=6e-4), 24, coarse_steps=18, fine_steps=12),
+    "thorough": Recipe(4, True, Schedule(0, 10), 16, coarse_steps=40, fine_steps=40),
     "paper": Recipe(3, False, Schedule(120, 40), 9),
 }
 

@@ -9,7 +9,7 @@ from ..networks.ksregnet import KSRegNet, reduced_precision
 from .problem import Problem
 
 PASSES, ALL = 3, slice(None)
-STRONG = 0.85  # the least weight for which a local pass is worth its time
+BEATING = 0.85  # a `correction.strained` that breathing does not reach
 MARGIN = 8  # lattice points of context around a local pass
 
 
@@ -44,13 +44,13 @@ def reference_field(network: KSRegNet, problem: Problem, passes: int = PASSES, s
 
 
 @torch.no_grad()
-def refined_locally(network: KSRegNet, problem: Problem, displacement: Tensor, weights: Tensor) -> Tensor:
-    """A displacement after one more pass, blended in by (*lattice) weights and run only around the strong ones."""
-    where = (weights.amax(0) > STRONG).nonzero().cpu()
+def refined_locally(network: KSRegNet, problem: Problem, displacement: Tensor, strained: Tensor) -> Tensor:
+    """A displacement after one more pass, blended in by (*lattice) `strained` and run only around a beating heart."""
+    where = (strained.amax(0) > BEATING).nonzero().cpu()
     if not len(where):
         return displacement
     lows, highs = (where.amin(0) - MARGIN).clamp(min=0).tolist(), (where.amax(0) + MARGIN + 1).tolist()
     (rows, columns), result = map(slice, lows, highs), displacement.clone()
     better = refine(network, [problem], displacement[None], rows, columns)[0]
-    result[..., rows, columns].lerp_(better, weights[..., rows, columns])
+    result[..., rows, columns].lerp_(better, strained[..., rows, columns])
     return result

@@ -19,6 +19,13 @@ class Limit(NamedTuple):
 
 FOLDED = Limit("folded_percent", 0.1, 2, "The field folds {:.1f}% of the tissue over itself, which anatomy cannot do.")
 UNSETTLED = "The field still moved by {:.1f} mm when the last readouts joined the fit, so the data do not pin it down."
+SPOT = Limit(
+    "disagreement_peak_ratio",
+    3.6,
+    NEVER,
+    "One spot disagrees {:.1f} times as much as nearly all the rest. Look at the disagreement map for gas, "
+    "filling or a lesion that the prior lacks.",
+)
 WHOLE = (
     Limit(
         "disagreement_percent",
@@ -34,19 +41,15 @@ WHOLE = (
         "Readouts kept out of the fit differ from its prediction by {:.0f}% of the signal.",
     ),
     FOLDED,
-    Limit(
-        "disagreement_peak_ratio",
-        4.4,
-        NEVER,
-        "One spot disagrees {:.1f} times as much as nearly all the rest. Look at the disagreement map for gas, "
-        "filling or a lesion that the prior lacks.",
-    ),
+    SPOT,
     Limit("volume_change_factor", 2.35, NEVER, "Some tissue changes its volume {:.1f}-fold, which is hard to follow."),
-    Limit("unsettled_mm", 1.6, NEVER, UNSETTLED),
+    Limit("unsettled_mm", 1.8, NEVER, UNSETTLED),
     Limit("noise_percent", 10, NEVER, "Noise is {:.0f}% of the signal, which can hide a wrong field."),
     Limit("unsupported_percent", 40, NEVER, "The prior lacks {:.0f}% of the scan's slices."),
     Limit("unchecked", 0.5, NEVER, "The scan has too few spokes to keep one out of the fit as a check."),
 )
+# Around a beating heart, flowing blood changes its brightness in spots.
+BEATING = tuple(each._replace(review=4.4) if each is SPOT else each for each in WHOLE)
 STRUCTURE = (
     FOLDED,
     Limit("outside_percent", 1, NEVER, "{:.0f}% of it lies outside the scan, so its moved contour is incomplete."),
