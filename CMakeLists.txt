@@ -50,6 +50,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/estimation/devices.py
     CMetaINRLib/estimation/estimator.py
     CMetaINRLib/estimation/evidence.py
+    CMetaINRLib/estimation/graphs.py
     CMetaINRLib/estimation/levels.py
     CMetaINRLib/estimation/losses.py
     CMetaINRLib/estimation/motion.py
@@ -63,7 +64,9 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/estimation/reconstruction.py
     CMetaINRLib/estimation/reference.py
     CMetaINRLib/estimation/set_up.py
+    CMetaINRLib/estimation/sketch.py
     CMetaINRLib/estimation/splines.py
+    CMetaINRLib/estimation/template.py
     CMetaINRLib/estimation/tracking.py
     CMetaINRLib/estimation/trust.py
     CMetaINRLib/estimation/unfolding.py

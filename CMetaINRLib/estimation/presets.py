@@ -10,7 +10,7 @@ from .adaptation import Schedule
 @dataclass(frozen=True)
 class Recipe:
     """Attributes:
-    passes: of KS-RegNet before the template is adapted.
+    passes: of KS-RegNet before the template is adapted. If it is added to, later ones look only at a heart.
     adds_to_reference: the template gives a correction to KS-RegNet's field, instead of imitating it.
     point_spacing: mm between the points at which the template is evaluated.
     coarse_steps, fine_steps: of the spline fit that follows, before and after the held-out lines join.

@@ -25,6 +25,16 @@ class Conditioning(NamedTuple):
     modulation: Tensor
 
 
+def _focus(difference: Tensor, grid: Grid) -> Tensor:
+    """(3,) mm to the middle of where a (*grid.shape) difference is strongest in plane, by mean shift."""
+    points = centred_points(grid.resized((1, *grid.shape[1:])), difference.device).flatten(1)
+    weights = strength = difference.square().mean(0).square().flatten()  # the fourth power favours edges over streaks
+    for _ in range(4):
+        focus = points @ weights / (weights.sum() + 1e-12)
+        weights = strength * torch.exp(-(points - focus[:, None]).square().sum(0) / (WINDOW_MM / 2) ** 2)
+    return focus
+
+
 def condition(modulator: Modulator, inputs: Tensor, grid: Grid) -> Conditioning:
     """Centre the template where data and prior disagree most, and modulate it by what lies around there.
 
@@ -36,9 +46,7 @@ def condition(modulator: Modulator, inputs: Tensor, grid: Grid) -> Conditioning:
     device, coarse = inputs.device, grid.resized((VIEW[0], grid.shape[1] // 2, grid.shape[2] // 2))
     emphasised = torch.cat([inputs[:4], 10 * (inputs[4:] - inputs[2:4])]).clamp(-2, 2)
     shrunk = Separable.between(grid, coarse, device)(emphasised)
-    weights = shrunk[4].square().mean(0).square()  # the fourth power all but ignores streaks
-    middle = centred_points(coarse.resized((1, *coarse.shape[1:])), device)
-    focus = middle.flatten(1) @ weights.flatten() / (weights.sum() + 1e-12)
+    focus = _focus(shrunk[4], coarse)
     window = Grid.around(VIEW, [coarse.spacing[0], WINDOW_MM / VIEW[1], WINDOW_MM / VIEW[2]])
     points = centred_points(window, device)
     at = (points + focus[:, None, None, None]) / inputs.new_tensor(grid.extent / 2)[:, None, None, None]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
+from nibabel.openers import Opener
 
 from ..volume import Field
 
@@ -25,4 +26,6 @@ def write_nifti_field(field: Field, path: Path, description: str) -> None:
     image.header.set_intent("displacement vector")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = description
-    image.to_filename(path)
+    # Deflating would save a tenth of a field's size, and take ten times as long as the rest of an export.
+    with Opener(str(path), "wb", **{"compresslevel": 0} if path.suffix.lower() == ".gz" else {}) as file:
+        image.to_stream(file.fobj)

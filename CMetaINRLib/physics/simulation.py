@@ -67,8 +67,8 @@ def simulate(
     needed = 80 * image.array.size + 40 * coils * spokes * slices * samples + 10 * planned
     require_memory(needed, "This simulation", "Use fewer spokes or coils.")
     values = torch.from_numpy(np.ascontiguousarray(image.array))
-    seen = (each.mul_(values) for each in surface_coils(grid, coils)) if coils > 1 else [values]
-    seen = Monitor(progress, cancelled).over(seen, coils, "Simulating")
+    images = (each.mul_(values) for each in surface_coils(grid, coils)) if coils > 1 else [values]
+    seen = Monitor(progress, cancelled).over(images, coils, "Simulating")
     if stars:
         cycles = trajectories.stack_of_stars(spokes, samples, slices, first_spoke)
         nufft = Nufft(grid.shape[1:], cycles[::slices, :, 1:].reshape(-1, 2), neighbours=NEIGHBOURS)

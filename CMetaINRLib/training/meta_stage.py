@@ -10,9 +10,9 @@ from ..networks.model import Model
 from .batches import Example
 from .distributed import average, average_gradients
 
-INNER = Schedule(steps_a=4, steps_b=1, rate_a=1e-3)
+INNER = Schedule(steps_a=4, steps_b=1, rate_a=1e-3, rate_b=1e-4)
 POINT_SPACING_MM = 11.0
-REPTILE_RATE, MODULATOR_RATE = 0.35, 1e-3
+REPTILE_RATE, MODULATOR_RATE = 0.25, 5e-4
 
 
 def _squared_discrepancy(reference: Tensor) -> Loss:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,13 +18,38 @@ from ..physics.simulation import simulate
 from ..progress import CancelCallback, Monitor, ProgressCallback
 from ..reporting.plots import Line, line_plot
 from ..result import Result
-from ..training.cohort import find_patients, read_patient, split
+from ..training.cohort import Patient, find_patients, read_patient, split
 from ..volume import Volume
 
-MEASURES = ("dice", "hausdorff_95_mm", "centre_error_mm", "ssim", "folded_percent", "seconds")
+MEASURES = {
+    "dice": "Dice",
+    "hausdorff_95_mm": "95% Hausdorff distance (mm)",
+    "centre_error_mm": "Centre error (mm)",
+    "ssim": "SSIM",
+    "folded_percent": "Folded (%)",
+    "seconds": "Time (s)",
+}
 
 
-def _scores(result: Result, truth: Volume, labels: np.ndarray) -> list[float]:
+class _Score(NamedTuple):
+    patient: str
+    spokes: int
+    verdict: str
+    values: list[float]  # of `MEASURES`
+
+
+def _contoured_pair(patient: Patient) -> list[tuple[Volume, np.ndarray]]:
+    """The first two phases that have contours."""
+    pairs = zip(patient.phases, patient.labels, strict=True)
+    drawn = [(phase, labels) for phase, labels in pairs if labels is not None and labels.any()]
+    if len(drawn) < 2:
+        raise InputError(
+            f"Patient {patient.name} needs contours at two phases to be scored. Add them, or leave the patient out."
+        )
+    return drawn[:2]
+
+
+def _agreement(result: Result, truth: Volume, labels: np.ndarray) -> list[float]:
     assert result.contours is not None
     found, spacing = result.contours.layers[0], truth.grid.spacing
     dice, _, hausdorff, centre = np.mean(
@@ -31,6 +57,22 @@ def _scores(result: Result, truth: Volume, labels: np.ndarray) -> list[float]:
     )
     folded = (field_determinant(result.field).numpy()[labels != 0] <= 0).mean()
     return [dice, hausdorff, centre, structural_similarity(result.warped.array, truth.array), 100 * folded]
+
+
+def _save(scores: list[_Score], folder: Path) -> list[dict[str, float]]:
+    counts = sorted({each.spokes for each in scores})
+    table = np.array([[each.values for each in scores if each.spokes == count] for count in counts])
+    statistics = {"Mean": np.nanmean(table, 1), "Least": np.nanmin(table, 1), "Greatest": np.nanmax(table, 1)}
+    header = ["spokes", *MEASURES]
+    means = [[count, *row] for count, row in zip(counts, statistics["Mean"].round(4).tolist(), strict=True)]
+    with staged_folder(folder, last="summary.csv") as scratch:
+        rows = [[*each[:3], *np.round(each.values, 4).tolist()] for each in scores]
+        write_csv(scratch / "scores.csv", ["patient", "spokes", "verdict", *MEASURES], rows)
+        write_csv(scratch / "summary.csv", header, means)
+        for index, (measure, title) in enumerate(MEASURES.items()):
+            lines = [Line(name, counts, values[:, index]) for name, values in statistics.items()]
+            (scratch / f"{measure}.svg").write_text(line_plot(lines, "Spokes", title), encoding="utf-8")
+    return [dict(zip(header, row, strict=True)) for row in means]
 
 
 def evaluate(
@@ -46,56 +88,16 @@ def evaluate(
     cancelled: CancelCallback | None = None,
 ) -> list[dict[str, float]]:
     """Write scores.csv, summary.csv and one plot per measure, and return the means for each number of spokes."""
-    files, monitor, rows = find_patients(Path(cohort)), Monitor(progress, cancelled), []
-    names = split([*files], validate_every)[1]
-    for done, name in enumerate(names):
-        patient = read_patient(name, files[name])
-        drawn = [
-            pair for pair in zip(patient.phases, patient.labels, strict=True) if pair[1] is not None and pair[1].any()
-        ]
-        if len(drawn) < 2:
-            raise InputError(
-                f"Patient {name} needs contours at two phases to be scored. Add them, or leave the patient out."
-            )
-        (prior, before), (truth, after) = drawn[:2]
-        assert before is not None and after is not None
-        for count in spokes:
-            monitor(done / len(names), f"Patient {done + 1} of {len(names)}")
+    files, scores = find_patients(Path(cohort)), []
+    names = split([*files], max(validate_every, 0))[1]
+    if not names:
+        raise InputError(f"--validate-every {validate_every} leaves no patient to score. Give 1 to {len(files)}.")
+    for name in Monitor(progress, cancelled).over(names, len(names), "Scoring patients"):
+        (prior, before), (truth, after) = _contoured_pair(read_patient(name, files[name]))
+        contours = Contours.from_label_map(before, prior.grid)
+        for count in sorted(set(spokes)):
             scan, start = simulate(truth, count), time.perf_counter()
-            result = estimate(
-                prior, scan, Contours.from_label_map(before, prior.grid), model=model, preset=preset, device=device
-            )
+            result = estimate(prior, scan, contours, model=model, preset=preset, device=device)
             seconds = time.perf_counter() - start
-            rows.append((name, count, result.verdict.value, [*_scores(result, truth, after), seconds]))
-    if not rows:
-        raise InputError(
-            f"--validate-every {validate_every} leaves none of the {len(files)} patients to score. Lower it."
-        )
-    summary = [
-        {
-            "spokes": count,
-            **dict(
-                zip(MEASURES, np.nanmean([row[3] for row in rows if row[1] == count], 0).round(4).tolist(), strict=True)
-            ),
-        }
-        for count in sorted(spokes)
-    ]
-    with staged_folder(Path(output), last="summary.csv") as scratch:
-        write_csv(
-            scratch / "scores.csv",
-            ["patient", "spokes", "verdict", *MEASURES],
-            [[*row[:3], *np.round(row[3], 4).tolist()] for row in rows],
-        )
-        write_csv(scratch / "summary.csv", summary[0], [row.values() for row in summary])
-        for measure in MEASURES:
-            each_count = [
-                [row[3][MEASURES.index(measure)] for row in rows if row[1] == count] for count in sorted(spokes)
-            ]
-            lines = [
-                Line(label, sorted(spokes), average(each_count, axis=1))
-                for label, average in (("Mean", np.nanmean), ("Least", np.nanmin), ("Greatest", np.nanmax))
-            ]  # type: ignore[operator]
-            (scratch / f"{measure}.svg").write_text(
-                line_plot(lines, "Spokes", measure.replace("_", " ")), encoding="utf-8"
-            )
-    return summary
+            scores.append(_Score(name, count, result.verdict.value, [*_agreement(result, truth, after), seconds]))
+    return _save(scores, Path(output))

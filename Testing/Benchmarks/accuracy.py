@@ -1,14 +1,19 @@
 """Accuracy and verdicts on the referee's cases."""
 
+from pathlib import Path
+
 import numpy as np
 
 from CMetaINRLib import EstimateJob, estimate_files
+from CMetaINRLib.estimation.adaptation import Schedule
+from CMetaINRLib.estimation.presets import Recipe
 from CMetaINRLib.io.images import write_field
 from CMetaINRLib.physics.warping import vectors_at
 
 from .measuring import print_header, print_row
 from .referee import files_of, means, parser_with_referee, referee_of
 
+NO_MODEL = Recipe(0, True, Schedule(0, 0), 24, coarse_steps=22, fine_steps=12)  # as many steps as the default
 # Anatomy, the referee's options, and the stride through the patients.
 SUITES = [
     ("hearts", "", 1),
@@ -28,11 +33,15 @@ SUITES = [
 
 def main() -> None:
     parser = parser_with_referee(__doc__)
-    parser.add_argument("--model", default="general")
+    parser.add_argument("--model", default="general", help="or none, for the fit alone")
     parser.add_argument("--preset", default="default")
     parser.add_argument("--suites", type=int, nargs="+", default=range(len(SUITES)), help="rows of the table, from 0")
     parser.add_argument("--stride", type=int, help="take every Nth patient")
+    parser.add_argument("--first", type=int, default=0, help="the patient to start at")
     arguments = parser.parse_args()
+    method = (
+        {"preset": NO_MODEL} if arguments.model == "none" else {"model": arguments.model, "preset": arguments.preset}
+    )
     referee = referee_of(arguments)
     print_header(
         [
@@ -50,12 +59,10 @@ def main() -> None:
     )
     for anatomy, options, stride in (SUITES[index] for index in arguments.suites):
         scores, verdicts = [], []
-        for source in getattr(referee, anatomy)()[:: arguments.stride or stride]:
+        for source in getattr(referee, anatomy)()[arguments.first :: arguments.stride or stride]:
             case = referee.case(source, options)
-            output = case / f"{arguments.model}-{arguments.preset}"
-            result = estimate_files(
-                EstimateJob(**files_of(case), output=output, model=arguments.model, preset=arguments.preset)
-            )
+            output = case / f"{Path(arguments.model).stem}-{arguments.preset}"
+            result = estimate_files(EstimateJob(**files_of(case), output=output, **method))
             write_field(result.field, output / "scored.nrrd")  # a rejected field is scored too
             inside = result.contours.grid.points(np.argwhere(result.contours.layers[0]))
             motion = np.linalg.norm(vectors_at(result.field, inside), axis=1).mean()

@@ -7,10 +7,19 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+import torch
+
 import CMetaINRLib as library
+from CMetaINRLib.estimation import assessment, estimator, motion, presets
+from CMetaINRLib.networks.model import Model, load_model
+from CMetaINRLib.progress import SILENT
+from CMetaINRLib.reporting.page import result_page
+from CMetaINRLib.training.batches import draw_batch
+from CMetaINRLib.training.cohort import read_patient
+from CMetaINRLib.training.regnet_stage import RegNetTrainer
 
 FRAMES, CALIBRATING = 8, 6
-TRAINING_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,7 @@ class Feature:
     python: Callable[[], object]
     command: Callable[[], list] | None = None
     task: tuple[str, dict] | None = None
+    prepare: Callable[[], object] = object  # not timed
 
 
 def _flags(options: dict) -> list[str]:
@@ -28,7 +38,7 @@ def _flags(options: dict) -> list[str]:
 
 
 def _job(name: str, run: Callable[[], object], options: dict, label: str, **extra: object) -> Feature:
-    task = {"job": options | {"scan_options": {}}, "sources": {}, **extra}
+    task = {"job": options | {"scan_options": {}, "output": f"{options['output']}-panel"}, "sources": {}, **extra}
     return Feature(label, run, lambda: [name, *_flags(options)], (name, task))
 
 
@@ -44,30 +54,21 @@ def _estimating(folder: Path, device: str) -> Iterator[Feature]:
 
     @cache
     def found():
-        from CMetaINRLib.estimation import devices, estimator, motion, presets
-        from CMetaINRLib.networks.model import load_model
-        from CMetaINRLib.progress import SILENT
 
-        where = devices.choose_device(device)
+        where = torch.device(device)
         workspace = estimator.open_workspace(*inputs()[:2], None, None, where)
         return workspace, motion.find_motion(
             workspace, load_model("general", where), presets.RECIPES["default"], SILENT
         )
 
-    def assess():
-        from CMetaINRLib.estimation.assessment import assess
-
-        return assess(*found(), *inputs()[::2])
-
-    def page():
-        from CMetaINRLib.reporting.page import result_page
-
-        return result_page(result())
-
     result = cache(lambda: library.estimate(*inputs(), device=device))
-    yield Feature("Estimate, in memory", lambda: library.estimate(*inputs(), device=device))
-    yield Feature("Of which verdict, warped prior and contours", assess)
-    yield Feature("Report", page)
+    yield Feature("Estimate, in memory", lambda: library.estimate(*inputs(), device=device), prepare=inputs)
+    yield Feature(
+        "Of which verdict, warped prior and contours",
+        lambda: assessment.assess(*found(), *inputs()[::2]),
+        prepare=found,
+    )
+    yield Feature("Report", lambda: result_page(result()), prepare=result)
     tracking = files | {"kspace": folder / "series.mrd", "output": folder / "series", "calibration_frames": CALIBRATING}
     label = f"Track {FRAMES} frames"
     yield _job("track", lambda: library.track_files(library.TrackJob(**tracking)), tracking, label, folder=folder)
@@ -109,7 +110,7 @@ def _reading(folder: Path) -> Iterator[Feature]:
         )
 
 
-def _writing(folder: Path, coils: int, device: str) -> Iterator[Feature]:
+def _writing(folder: Path, coils: int) -> Iterator[Feature]:
     for kind in ("nrrd", "nifti", "itk", "dicom"):
         options = {"format": kind, "output": folder / "exported"}
         yield Feature(
@@ -124,23 +125,31 @@ def _writing(folder: Path, coils: int, device: str) -> Iterator[Feature]:
         lambda: library.simulate(library.read_volume(image), coils=coils),
         ["simulate", *_flags({"image": image, "coils": coils, "output": folder / "simulated"})].copy,
     )
-    # Training crops its subjects, so the cohort's size counts only while it is read.
-    (cohort := folder / "cohort").mkdir(exist_ok=True)
-    settings = {"cohort": cohort, "steps": TRAINING_STEPS, "meta_steps": 0, "validate_every": 0}
+
+
+def _training(folder: Path, device: str) -> Iterator[Feature]:
+    """Subjects are crops, so the cohort's size counts only while it is read."""
+    cohort, image = folder / "cohort", folder / "onboard.nrrd"
+    settings = {"cohort": cohort, "steps": 1, "meta_steps": 0, "validate_every": 0}
     models = (folder / f"{os.getpid()}-{number}.safetensors" for number in itertools.count())
+    if not cohort.exists():
+        cohort.mkdir()
+        (cohort / image.name).hardlink_to(image)
+    trainer, patients = RegNetTrainer(Model().regnet.to(device), True), [read_patient("a", [(image, None)])]
 
-    def train() -> None:
-        if not (cohort / image.name).exists():
-            (cohort / image.name).hardlink_to(image)
-        library.train(library.TrainingSettings(**settings), next(models), device)
+    def step() -> None:
+        trainer.step(draw_batch(np.random.default_rng(0), 4, patients, 0, torch.device(device)), 1e-3)
 
+    yield Feature("A training step", step)
     yield Feature(
-        f"Train {TRAINING_STEPS} steps",
-        train,
+        "Train one step, validate and save",
+        lambda: library.train(library.TrainingSettings(**settings), next(models), device),
         lambda: ["train", *_flags(settings | {"output": next(models), "device": device})],
     )
 
 
-def features(folder: Path, coils: int, device: str) -> list[Feature]:
+def features(folder: Path, coils: int, device: str) -> Iterator[Feature]:
     """`folder` holds what `Testing.clinic` writes."""
-    return [*_estimating(folder, device), *_reading(folder), *_writing(folder, coils, device)]
+    return itertools.chain(
+        _estimating(folder, device), _reading(folder), _writing(folder, coils), _training(folder, device)
+    )

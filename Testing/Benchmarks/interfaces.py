@@ -5,7 +5,6 @@ Python and the worker are timed warm. Commands are whole processes, imports incl
 
 import argparse
 import json
-import multiprocessing
 import subprocess
 import sys
 import tempfile
@@ -63,14 +62,11 @@ def warm_seconds(action) -> float:
     return seconds
 
 
-def in_python(folder: Path, coils: int, device: str, names: list[str]) -> dict[str, float]:
-    return {each.name: warm_seconds(each.python) for each in features(folder, coils, device) if each.name in names}
-
-
-def row(feature: Feature, python: float, process: subprocess.Popen) -> list:
+def row(feature: Feature, process: subprocess.Popen) -> list:
+    feature.prepare()
+    python = warm_seconds(feature.python)
     command = timed([*COMMAND, *feature.command()]) if feature.command else ("", "")
-    panel = warm_seconds(lambda: ask(process, *feature.task)) if feature.task else ""
-    return [feature.name, python, *command, panel]
+    return [feature.name, python, *command, warm_seconds(lambda: ask(process, *feature.task)) if feature.task else ""]
 
 
 def main() -> None:
@@ -82,20 +78,13 @@ def main() -> None:
     arguments = parser.parse_args()
     for size in arguments.sizes:
         folder, coils = arguments.work.resolve() / size, SIZES[size][2]
-        chosen = [
-            each
-            for each in features(folder, coils, arguments.device)
-            if any(part in each.name for part in arguments.only)
-        ]
-        # Elsewhere, since a command's peak memory would count this process's.
-        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            if not (folder / "drawn").exists():
-                pool.apply(draw, (size, folder))
-            python = pool.apply(in_python, (folder, coils, arguments.device, [each.name for each in chosen]))
+        if not (folder / "drawn").exists():
+            draw(size, folder)
         print_header([size.capitalize(), "Python (s)", "Command (s)", "Its peak GB", "Worker (s)"])
         with worker() as process:
-            for feature in chosen:
-                print_row(*row(feature, python[feature.name], process))
+            for feature in features(folder, coils, arguments.device):
+                if any(part in feature.name for part in arguments.only):
+                    print_row(*row(feature, process))
 
 
 if __name__ == "__main__":

@@ -1,22 +1,24 @@
 """Timing a process, and printing tables."""
 
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterable, Sequence
 
 COMMAND = [sys.executable, "-m", "CMetaINRLib"]
+# A child's peak memory counts its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
+"""
 
 
-def timed(command: Sequence[object]) -> tuple[float, float]:
+def timed(command: Sequence[object]) -> list[float]:
     """Seconds and peak GB of a whole process. Linux only."""
-    start = time.perf_counter()
-    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 2**20
+    done = subprocess.run([sys.executable, "-c", LAUNCHER, *map(str, command)], capture_output=True, text=True)
+    assert not done.returncode, done.stderr
+    return [*map(float, done.stdout.split())]
 
 
 def print_row(*cells: object) -> None:

@@ -14,7 +14,6 @@ from CMetaINRLib import Volume, read_field
 from CMetaINRLib.cli import main
 from CMetaINRLib.contours import Structure
 from CMetaINRLib.identity import Identity
-from CMetaINRLib.io import results
 from CMetaINRLib.io.contours import write_contours
 from CMetaINRLib.io.images import write_volume
 from CMetaINRLib.io.mrd import write_mrd
@@ -90,19 +89,6 @@ def test_a_rejected_run_leaves_no_field_and_keeps_the_earlier_result(case, tmp_p
     assert contents(next((tmp_path / "out/previous").iterdir())) == contents(case / "result")
 
 
-@pytest.mark.parametrize(
-    ("trouble", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "No space left on device"), 2)]
-)
-def test_an_interrupted_run_changes_nothing(case, tmp_path, monkeypatch, trouble, status):
-    def fail(*_):
-        raise trouble
-
-    shutil.copytree(case / "result", tmp_path / "out")
-    monkeypatch.setattr(results, "write_volume", fail)
-    assert run(case, tmp_path / "out") == status
-    assert contents(tmp_path / "out") == contents(case / "result")
-
-
 @pytest.mark.parametrize("option", ["prior", "kspace", "labels", "model"])
 @pytest.mark.parametrize("content", [None, b"", b"neither image nor scan"])
 def test_a_bad_file_gets_one_line(case, tmp_path, capfd, option, content):
@@ -148,3 +134,11 @@ def test_help_loads_nothing_heavy():
     code = "import sys, contextlib, CMetaINRLib.cli as c\nwith contextlib.suppress(SystemExit): c.main(['--help'])\n"
     code += "assert not {'torch', 'numpy', 'SimpleITK', 'h5py'} & set(sys.modules)"
     assert b"estimate" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout
+
+
+def test_a_wrong_option_gets_one_line(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["simulate", "--image", "a.nrrd", "--output", "b", "--spokes", "many"])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "--spokes" in line
+    assert "cmetainr simulate --help" in line

@@ -115,3 +115,12 @@ def test_an_image_stands_in_as_its_exact_spectrum():
     image = smooth(grid.shape, width=0.5)
     scan = scan_of_image(Volume(image, grid))
     assert relative_error(scan.data.ravel(), exact_dft(image, (scan.trajectory * grid.spacing).reshape(-1, 3))) < 1e-5
+
+
+def test_a_batch_larger_than_the_cache_is_transformed_whole(monkeypatch):
+    monkeypatch.setattr("CMetaINRLib.physics.nufft.CACHED_CELLS", 400)  # three images at a time
+    cycles, images = np.random.default_rng(0).uniform(-0.5, 0.5, (50, 2)), noise(2, 4, 7, 9)
+    nufft, samples = Nufft((7, 9), cycles), noise(2, 4, 50)
+    matrix = np.stack([exact_dft(unit.reshape(7, 9), cycles) for unit in np.eye(63)])
+    assert relative_error(nufft(images), images.flatten(2).numpy() @ matrix) < 5e-3
+    assert relative_error(nufft.adjoint(samples).flatten(2), samples.numpy() @ matrix.conj().T) < 5e-3
