@@ -18,12 +18,18 @@ TITLES = {
     "repetition_time_ms": "Repetition time (ms)",
     "frame_of_reference": "States a frame of reference",
     "dicom": "DICOM",
+    "longest_mm": "Longest vector (mm)",
 }
-LISTS = {"assumptions": "Assumed", "structures": "Structures", "volumes": "Volumes (choose one with --series)"}
+LISTS = {
+    "reasons": "Reasons",
+    "assumptions": "Assumed",
+    "structures": "Structures",
+    "volumes": "Volumes (choose one with --series)",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="k-space, an image, contours or a DICOM folder")
+    parser.add_argument("file", type=Path, help="k-space, an image, contours, a field, or a DICOM or result folder")
     parser.add_argument("--preview", type=Path, metavar="PNG", help="save the gridded image (.png, .nrrd or .nii.gz)")
     parser.add_argument("--prior", type=Path, metavar="IMAGE", help="also say how much of the file lies in this image")
     parser.add_argument("--json", action="store_true", help="print JSON")

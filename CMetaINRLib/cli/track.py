@@ -56,7 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     with progress_bar() as progress:
         report = track_files(job, progress)
-    print(*report["reasons"], f"\nReport: {arguments.output / 'report.html'}")
+    print(*report["reasons"])
+    print(f"Report: {arguments.output / 'report.html'}")
     return 0
 
 

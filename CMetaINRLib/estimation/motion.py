@@ -51,7 +51,7 @@ def find_motion(workspace: Workspace, model: Model, recipe: Recipe, monitor: Mon
                 model.regnet, workspace.problem(), reference, strained(reference, problem.lattice)
             )
         if workspace.is_calibrated and done in (0, recipe.passes - 1):
-            workspace.calibrate(reference)
+            workspace.calibrate(reference, explore=done == 0)
     fit = _Fit(workspace, model, recipe, conditioning, monitor.part(0.35, 1))
     adapt = fit.correct if recipe.adds_to_reference else fit.imitate
     displacement, held_out = adapt(problem.at_rest() if reference is None else reference)
@@ -132,7 +132,7 @@ class _Fit:
         workspace.calibrate(correction.displacement(parameters, base)[0])
         if workspace.is_calibrated:
             parameters, spread = fitted(parameters, further_steps, (0.45, 0.5))
-            workspace.calibrate(correction.displacement(parameters, base)[0])
+            workspace.calibrate(correction.displacement(parameters, base)[0], explore=False)
         held_out = predict_held_out(workspace, correction.displacement(parameters, base)[0])
         workspace.use_all_lines(True)
         fit = correction.displacement(polished(parameters, spread, (0.5, 1)), base)[0]

@@ -165,16 +165,20 @@ class Workspace:
 
         return conjugate_gradients(lambda image: gathered(encoding(image)), gathered(residual), 8)
 
-    def calibrate(self, displacement: Tensor | None = None, coarseness: float = COARSE) -> None:
-        """Fit all that is not motion, with the anatomy where `displacement` puts it."""
+    def calibrate(self, displacement: Tensor | None = None, coarseness: float = COARSE, explore: bool = True) -> None:
+        """Fit all that is not motion, with the anatomy where `displacement` puts it.
+
+        Args:
+            explore: also try a contrast curve and anatomy beside the prior, if they are not yet in use.
+        """
         level = self._level(coarseness)
         self._caution, self._stiffness = (UNMOVED_SHARE, UNMOVED_STIFFNESS) if displacement is None else (1, 1)
         self._displacement = displacement = level.problem.at_rest() if displacement is None else displacement
         # Smooth maps could pass for a contrast curve or for missing anatomy, so one coil tries those two first.
         smooth_first = len(level.data) > 1 or self._maps is not None
         self._fit_coils(level, displacement, smooth_first)
-        changed = self._fit_contrast(level, displacement)
-        changed |= self._fit_outside(level, displacement)
+        changed = (explore or self._curve is not None) and self._fit_contrast(level, displacement)
+        changed |= self._fit_outside(level, displacement) if explore else self._fills_outside
         if changed or not smooth_first:
             self._fit_coils(level, displacement, True)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..scan import Scan
 
-MOST_COILS = 4  # every step's cost grows with them, and accuracy barely does
+MOST_COILS = 3  # every step's cost grows with them, and accuracy barely does
 KEPT_ENERGY = 0.99
 
 

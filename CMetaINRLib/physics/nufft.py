@@ -82,7 +82,10 @@ class Nufft:
         self._padded = tuple(_fast_length(max(OVERSAMPLING * size, neighbours)) for size in shape)
         self._axes = tuple(range(-len(shape), 0))
         starts = [padded // 2 - size // 2 for size, padded in zip(shape, self._padded, strict=True)]
-        self._middle: tuple[Any, ...] = (..., *(slice(start, start + size) for start, size in zip(starts, shape, strict=True)))
+        self._middle: tuple[Any, ...] = (
+            ...,
+            *(slice(start, start + size) for start, size in zip(starts, shape, strict=True)),
+        )
         # The kernel is a product over axes.
         scaling, cells, weights = torch.ones(()), np.zeros((len(frequencies), 1), np.int32), np.ones((1, 1), np.float32)
         for size, padded, cycles in zip(self.shape, self._padded, frequencies.T, strict=True):

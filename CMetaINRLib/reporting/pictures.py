@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -89,11 +90,11 @@ class Planes:
 
     def label_sides(self, image: Image.Image) -> None:
         """Write the patient's directions at the top and right of each plane."""
-        draw = ImageDraw.Draw(image)
+        write = partial(ImageDraw.Draw(image).text, fill="yellow", stroke_width=1, stroke_fill="black")
         for index, ((down, down_sense), (across, _)) in enumerate(_VIEWS):
             (left, top), (height, width) = self._corner(index), self._panels[index].shape[:2]
-            draw.text((left + width // 2, top + 1), _SIDES[down][down_sense < 0], "yellow")
-            draw.text((left + width - 9, top + height // 2), _SIDES[across][1], "yellow")
+            write((left + width // 2, top + 1), _SIDES[down][down_sense < 0])
+            write((left + width - 9, top + height // 2), _SIDES[across][1])
 
     def draw_arrows(self, image: Image.Image, vectors: np.ndarray) -> None:
         """Lines to scale, from where tissue was to a dot where it is now; `vectors` is the field at `points`."""

@@ -38,6 +38,11 @@ class Exported:
 def usable_report(folder: Path, reviewed: bool) -> dict[str, Any]:
     """The report of a result that may leave its folder."""
     report = read_report(folder)
+    if "frames" in report:
+        raise InputError(
+            f"{folder} holds a tracked series, whose fields are in frames/. "
+            "For a whole result of one frame, run `cmetainr estimate --frame N`."
+        )
     if report.get("verdict") not in (Verdict.ACCEPTED, Verdict.REVIEW):
         raise InputError(f"The result in {folder} was rejected, so it cannot be used. Its report.html says why.")
     if report["verdict"] == Verdict.REVIEW and not reviewed:

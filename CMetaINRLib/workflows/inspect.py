@@ -9,8 +9,21 @@ import numpy as np
 from ..errors import InputError
 from ..grid import Grid
 from ..io.contours import structure_names
-from ..io.images import METAIMAGE, NIFTI, NRRD, has_suffix, is_dicom, list_volumes, read_volume, write_volume
+from ..io.images import (
+    DISPLACEMENT_INTENT,
+    METAIMAGE,
+    NIFTI,
+    NRRD,
+    has_suffix,
+    is_dicom,
+    list_volumes,
+    read_field,
+    read_image_file,
+    read_volume,
+    write_volume,
+)
 from ..io.kspace import read_scan
+from ..io.results import REPORT, read_report
 from ..io.scan_options import AS_STORED, ScanOptions
 from ..io.staging import replaced_file
 from ..io.units import is_stack
@@ -32,7 +45,7 @@ def inspect_file(
 ) -> dict[str, Any]:
     """A summary in JSON values. Sizes are in the order x, y, z, and no patient identifier is included.
 
-    Its `kind` is "k-space", "image", "contours", or "volumes" if there are several and `series` chooses none.
+    Its `kind` is "k-space", "image", "contours", "field", "result", or "volumes" if `series` must choose one.
 
     Args:
         prior: if given, `overlap` is the share of this file's field of view that lies in the prior's.
@@ -43,6 +56,9 @@ def inspect_file(
         raise InputError(f"The preview {preview} must end in .png, .nrrd or .nii.gz. Rename it.")
     if preview and Path(preview).resolve() == path.resolve():
         raise InputError(f"The preview would replace {path}. Give it another name.")
+    if (path / REPORT).is_file() and not preview:
+        report = read_report(path)
+        return {"kind": "result", **{key: report.get(key) for key in ("verdict", "simulated", "reasons")}}
     if not (is_dicom(path) or has_suffix(path, IMAGES)):
         scan = read_scan(path, options, allow_unknown_size=True)
         if preview:
@@ -54,6 +70,10 @@ def inspect_file(
         return {"kind": "contours", "structures": names}
     volumes = list_volumes(path)
     if len(volumes) > 1 and series is None and not preview:
+        if not is_dicom(path) and read_image_file(path).keys.get("intent_code") == DISPLACEMENT_INTENT:
+            field = read_field(path)
+            longest = float(np.linalg.norm(field.vectors, axis=-1).max())
+            return {"kind": "field", **_grid_summary(field.grid, prior), "longest_mm": longest}
         return {"kind": "volumes", "volumes": volumes}
     volume = read_volume(path, series)
     if preview:
