@@ -11,8 +11,8 @@ from .splines import Splines
 
 BENDING = 8000.0
 DETAIL_COST = 10.0  # lets the data drop detail that does not help
-BROAD_MM, STRAIN_MM = 28.0, 20.0
-TELLING_STRAIN = 0.2
+BROAD_MM, STRAIN_MM, BREATH_MM = 28.0, 20.0, 80.0
+TELLING_STRAIN, STRAIN_PER_MM, STILL_MM = 0.2, 0.4, 0.6
 DETAIL_PER_UNIT = 0.1  # how fast the detail's gain may change, beside the splines' coefficients
 
 
@@ -33,7 +33,10 @@ def roughness(smooth: Tensor, knots: Grid) -> Tensor:
 def strained(displacement: Tensor, lattice: Grid) -> Tensor:
     """(*lattice.shape) from 0 to 1, as the in-plane strain rises past what breathing causes."""
     strain = blurred(slopes(displacement[1:], lattice.spacing, (1, 2)).square().sum((0, 1)), lattice, STRAIN_MM)
-    return 1 - 1 / (1 + (strain / TELLING_STRAIN**2) ** 2)
+    # The network's errors strain tissue too, and grow with the broad motion, of which a heartbeat has almost none.
+    breath = blurred(displacement, lattice, BREATH_MM).var((1, 2, 3), correction=0).sum().sqrt()
+    telling = TELLING_STRAIN + STRAIN_PER_MM * (breath - STILL_MM).clamp(min=0)
+    return 1 - 1 / (1 + (strain / telling**2) ** 2)
 
 
 class Correction:

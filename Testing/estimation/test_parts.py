@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from CMetaINRLib import Verdict
+from CMetaINRLib import Grid, Verdict
 from CMetaINRLib.estimation import losses, trust
+from CMetaINRLib.estimation.correction import strained
 from CMetaINRLib.estimation.optimisers import Adam, conjugate_gradients, lbfgs
 from CMetaINRLib.estimation.prediction import Predictor
+from CMetaINRLib.estimation.reference import BEATING
+from CMetaINRLib.physics.warping import centred_points
 
 
 def test_optimisers_solve_a_quadratic():
@@ -53,3 +56,16 @@ def test_limits(value, verdict):
     found, reasons = trust.judge({"x": value}, (trust.Limit("x", 1, 2, "It is {}."),))
     assert found == verdict
     assert reasons == ([] if found == Verdict.ACCEPTED else [f"It is {value}."])
+
+
+def test_strain_tells_of_a_heartbeat_only_beyond_what_a_breath_brings():
+    lattice = Grid.around((9, 61, 67), (9, 5.6, 5.6))
+    points = centred_points(lattice, "cpu")
+    squeeze = (
+        0.45 * points * torch.exp(-points[1:].square().sum(0) / 35**2) * torch.tensor([0, 1, 1])[:, None, None, None]
+    )
+    breath = torch.zeros_like(squeeze)
+    breath[0] = 15 * torch.exp(-points[1:].square().sum(0) / 110**2)
+    assert strained(squeeze, lattice).max() > BEATING
+    assert strained(squeeze + 8, lattice).max() > BEATING  # a set-up shift changes nothing
+    assert strained(squeeze + breath, lattice).max() < 0.1
