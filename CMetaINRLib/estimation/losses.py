@@ -11,8 +11,11 @@ LEAST_JACOBIAN = 0.25
 
 
 def discrepancy(displacement: Tensor, reference: Tensor) -> Tensor:
-    """Step A's loss: the mean absolute difference from KS-RegNet's field, in mm."""
-    return (displacement - reference).abs().mean()
+    """Step A's loss: the mean absolute difference from KS-RegNet's field, in mm.
+
+    It is rounded off within a millimetre, or the still surroundings would drown the gradient of what moves.
+    """
+    return functional.smooth_l1_loss(displacement, reference, beta=1.0)
 
 
 def smoothness(displacement: Tensor, spacing: np.ndarray) -> Tensor:
