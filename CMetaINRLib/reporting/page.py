@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 from PIL import Image
 
+from ..estimation.devices import computing
 from ..io.results import report_of
 from ..result import Result, Verdict
 from .pictures import pictures
@@ -27,6 +28,7 @@ def _data_url(image: Image.Image) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
+@computing()
 def result_page(result: Result) -> str:
     """`report.html` of an estimate."""
     misfit = Line(

@@ -12,6 +12,7 @@ import torch
 
 import CMetaINRLib as library
 from CMetaINRLib.estimation import assessment, estimator, motion, presets
+from CMetaINRLib.estimation.devices import computing
 from CMetaINRLib.networks.model import Model, load_model
 from CMetaINRLib.progress import SILENT
 from CMetaINRLib.reporting.page import result_page
@@ -65,7 +66,7 @@ def _estimating(folder: Path, device: str) -> Iterator[Feature]:
     yield Feature("Estimate, in memory", lambda: library.estimate(*inputs(), device=device), prepare=inputs)
     yield Feature(
         "Of which verdict, warped prior and contours",
-        lambda: assessment.assess(*found(), *inputs()[::2]),
+        computing()(lambda: assessment.assess(*found(), *inputs()[::2])),
         prepare=found,
     )
     yield Feature("Report", lambda: result_page(result()), prepare=result)

@@ -22,8 +22,8 @@ def in_turns(*commands: list) -> list[list[float]]:
     return np.min([[timed(command) for command in commands] for _ in range(REPEATS)], 0).tolist()
 
 
-def verdict_and_report_seconds(job: EstimateJob) -> float:
-    """Time spent on the held-out check, the maps, the inverse, the structures and the page, in a warm process."""
+def warm_seconds(job: EstimateJob) -> tuple[float, float]:
+    """A whole warm call, and its part on the held-out check, the maps, the inverse, the structures and the page."""
     spent = []
 
     def clocked(module, name):
@@ -45,9 +45,10 @@ def verdict_and_report_seconds(job: EstimateJob) -> float:
     patches = [clocked(*part) for part in parts]
     for patch in patches:
         patch.start()
+    start = time.perf_counter()
     estimate_files(job)
     mock.patch.stopall()
-    return sum(spent)
+    return time.perf_counter() - start, sum(spent)
 
 
 def main() -> None:
@@ -66,7 +67,8 @@ def main() -> None:
             "Peak GB",
             "8 coils (s)",
             "8 over 1",
-            "Verdict and report (s)",
+            "Warm call (s)",
+            "Of which verdict and report (s)",
             "Peer's scores",
         ]
     )
@@ -76,7 +78,7 @@ def main() -> None:
             estimates = ([*COMMAND, "estimate", *options_of(each, output)] for each in (case, coils))
             (imports, _), (one, memory), (eight, _) = in_turns(IMPORTS, *estimates)
             peer = referee.peer(case)
-            judging = verdict_and_report_seconds(EstimateJob(**files_of(case), output=output))
+            warm = warm_seconds(EstimateJob(**files_of(case), output=output))
             one, eight = one - imports, eight - imports
             print_row(
                 case.name,
@@ -87,7 +89,7 @@ def main() -> None:
                 memory,
                 eight,
                 eight / one,
-                judging,
+                *warm,
                 referee.score(case, case / "peer.nrrd"),
             )
 
