@@ -18,7 +18,8 @@ def inspected(path, capsys):
 
 
 def test_a_result_from_dicom_is_right_and_goes_back_as_dicom(clinic_folder, capsys):
-    assert torso().error(field := read_field("result/displacement.nrrd")) < 1.3
+    field = read_field("result/displacement.nrrd")
+    assert torso().error(field) < 1.3
     assert inspected("result", capsys)["verdict"] == "accepted"
     longest = np.linalg.norm(field.vectors, axis=-1).max()
     assert inspected("result/displacement.nrrd", capsys)["longest_mm"] == pytest.approx(longest)
