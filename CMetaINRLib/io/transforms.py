@@ -1,5 +1,6 @@
 """ITK transform files."""
 
+import io
 from pathlib import Path
 
 import h5py
@@ -8,8 +9,10 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..volume import Field
-from .images import itk_writing, quiet_itk, to_image
+from .images import quiet_itk
 from .reading import reading
+
+FIELD_TYPE = "DisplacementFieldTransform_double_3_3"
 
 
 def read_rigid(path: Path | str) -> np.ndarray:
@@ -26,9 +29,16 @@ def read_rigid(path: Path | str) -> np.ndarray:
 
 
 def write_transform(field: Field, path: Path | str, description: str) -> None:
-    """Write a field as an ITK displacement field transform, in HDF5."""
-    transform = sitk.DisplacementFieldTransform(to_image(field.vectors.astype(np.float64), field.grid))
-    with itk_writing(path):
-        sitk.WriteTransform(transform, str(path))
-    with itk_writing(path), h5py.File(path, "r+") as file:
+    """Write a field as an ITK displacement field transform, in HDF5.
+
+    ITK's own writer cannot close its file on a full disk, and then crashes the process as it ends.
+    """
+    grid = field.grid
+    geometry = [grid.shape[::-1], grid.origin, grid.spacing[::-1], grid.axes[::-1].T.ravel()]
+    with h5py.File(content := io.BytesIO(), "w") as file:
         file.attrs["description"] = description
+        group = file.create_group("TransformGroup/0")
+        group.create_dataset("TransformType", data=[FIELD_TYPE], dtype=h5py.string_dtype("ascii"))
+        group["TransformFixedParameters"] = np.concatenate(geometry)
+        group.create_dataset("TransformParameters", data=field.vectors.ravel(), dtype=np.float64)
+    Path(path).write_bytes(content.getbuffer())
