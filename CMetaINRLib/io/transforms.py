@@ -34,7 +34,7 @@ def write_transform(field: Field, path: Path | str, description: str) -> None:
     ITK's own writer cannot close its file on a full disk, and then crashes the process as it ends.
     """
     grid = field.grid
-    geometry = [grid.shape[::-1], grid.origin, grid.spacing[::-1], grid.axes[::-1].T.ravel()]
+    geometry = [np.array(grid.shape[::-1]), grid.origin, grid.spacing[::-1], grid.axes[::-1].T.ravel()]
     with h5py.File(content := io.BytesIO(), "w") as file:
         file.attrs["description"] = description
         group = file.create_group("TransformGroup/0")
