@@ -23,6 +23,14 @@ slicerMacroBuildScriptedModule(
   SCRIPTS
     CMetaINRLib/__init__.py
     CMetaINRLib/__main__.py
+    CMetaINRLib/appearance/__init__.py
+    CMetaINRLib/appearance/contour_channels.py
+    CMetaINRLib/appearance/contrast.py
+    CMetaINRLib/appearance/fit.py
+    CMetaINRLib/appearance/model.py
+    CMetaINRLib/appearance/placement.py
+    CMetaINRLib/appearance/prior.py
+    CMetaINRLib/appearance/sensitivities.py
     CMetaINRLib/catalogue.py
     CMetaINRLib/cli/__init__.py
     CMetaINRLib/cli/apply.py
@@ -40,37 +48,17 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/cli/train.py
     CMetaINRLib/contours.py
     CMetaINRLib/errors.py
-    CMetaINRLib/estimation/__init__.py
-    CMetaINRLib/estimation/adaptation.py
-    CMetaINRLib/estimation/assessment.py
-    CMetaINRLib/estimation/checks.py
-    CMetaINRLib/estimation/coil_fit.py
-    CMetaINRLib/estimation/contrast.py
-    CMetaINRLib/estimation/correction.py
-    CMetaINRLib/estimation/devices.py
-    CMetaINRLib/estimation/estimator.py
-    CMetaINRLib/estimation/evidence.py
-    CMetaINRLib/estimation/graphs.py
-    CMetaINRLib/estimation/levels.py
-    CMetaINRLib/estimation/losses.py
-    CMetaINRLib/estimation/motion.py
-    CMetaINRLib/estimation/motion_model.py
-    CMetaINRLib/estimation/optimisers.py
-    CMetaINRLib/estimation/outcome.py
-    CMetaINRLib/estimation/placement.py
-    CMetaINRLib/estimation/prediction.py
-    CMetaINRLib/estimation/presets.py
-    CMetaINRLib/estimation/problem.py
-    CMetaINRLib/estimation/reconstruction.py
-    CMetaINRLib/estimation/reference.py
-    CMetaINRLib/estimation/set_up.py
-    CMetaINRLib/estimation/sketch.py
-    CMetaINRLib/estimation/splines.py
-    CMetaINRLib/estimation/template.py
-    CMetaINRLib/estimation/tracking.py
-    CMetaINRLib/estimation/trust.py
-    CMetaINRLib/estimation/unfolding.py
-    CMetaINRLib/estimation/workspace.py
+    CMetaINRLib/fitting/__init__.py
+    CMetaINRLib/fitting/adaptation.py
+    CMetaINRLib/fitting/devices.py
+    CMetaINRLib/fitting/frames.py
+    CMetaINRLib/fitting/graphs.py
+    CMetaINRLib/fitting/objective.py
+    CMetaINRLib/fitting/optimisers.py
+    CMetaINRLib/fitting/set_up.py
+    CMetaINRLib/fitting/spline_stages.py
+    CMetaINRLib/fitting/stages.py
+    CMetaINRLib/fitting/state.py
     CMetaINRLib/grid.py
     CMetaINRLib/identity.py
     CMetaINRLib/io/__init__.py
@@ -111,26 +99,61 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/measures/agreement.py
     CMetaINRLib/measures/inverse.py
     CMetaINRLib/measures/jacobian.py
+    CMetaINRLib/measures/rigid.py
     CMetaINRLib/measures/structures.py
     CMetaINRLib/memory.py
+    CMetaINRLib/motion/__init__.py
+    CMetaINRLib/motion/correction.py
+    CMetaINRLib/motion/folds.py
+    CMetaINRLib/motion/low_rank.py
+    CMetaINRLib/motion/model.py
+    CMetaINRLib/motion/penalties.py
+    CMetaINRLib/motion/prediction.py
+    CMetaINRLib/motion/regnet.py
+    CMetaINRLib/motion/splines.py
+    CMetaINRLib/motion/strain.py
+    CMetaINRLib/motion/template.py
     CMetaINRLib/networks/__init__.py
     CMetaINRLib/networks/ksregnet.py
     CMetaINRLib/networks/model.py
     CMetaINRLib/networks/modulator.py
     CMetaINRLib/networks/siren.py
+    CMetaINRLib/phantoms/__init__.py
+    CMetaINRLib/phantoms/heart.py
+    CMetaINRLib/phantoms/motion.py
+    CMetaINRLib/phantoms/phantom.py
+    CMetaINRLib/phantoms/randomness.py
+    CMetaINRLib/phantoms/torso.py
     CMetaINRLib/physics/__init__.py
     CMetaINRLib/physics/coils.py
     CMetaINRLib/physics/delays.py
     CMetaINRLib/physics/density.py
     CMetaINRLib/physics/encoding.py
+    CMetaINRLib/physics/forward_model.py
+    CMetaINRLib/physics/hybrid.py
     CMetaINRLib/physics/labels.py
+    CMetaINRLib/physics/least_squares.py
+    CMetaINRLib/physics/measurement.py
     CMetaINRLib/physics/nufft.py
-    CMetaINRLib/physics/planes.py
+    CMetaINRLib/physics/propagation.py
+    CMetaINRLib/physics/reconstruction.py
     CMetaINRLib/physics/resampling.py
     CMetaINRLib/physics/simulation.py
     CMetaINRLib/physics/trajectories.py
     CMetaINRLib/physics/warping.py
+    CMetaINRLib/pipelines/__init__.py
+    CMetaINRLib/pipelines/estimate.py
+    CMetaINRLib/pipelines/outcome.py
+    CMetaINRLib/pipelines/presets.py
+    CMetaINRLib/pipelines/start.py
+    CMetaINRLib/pipelines/track.py
     CMetaINRLib/progress.py
+    CMetaINRLib/quality/__init__.py
+    CMetaINRLib/quality/assessment.py
+    CMetaINRLib/quality/checks.py
+    CMetaINRLib/quality/evidence.py
+    CMetaINRLib/quality/residuals.py
+    CMetaINRLib/quality/verdicts.py
     CMetaINRLib/reporting/__init__.py
     CMetaINRLib/reporting/page.py
     CMetaINRLib/reporting/pictures.py
@@ -143,16 +166,11 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/training/checkpoints.py
     CMetaINRLib/training/cohort.py
     CMetaINRLib/training/distributed.py
-    CMetaINRLib/training/heart.py
     CMetaINRLib/training/loop.py
     CMetaINRLib/training/meta_stage.py
-    CMetaINRLib/training/motion.py
-    CMetaINRLib/training/noise.py
-    CMetaINRLib/training/phantom.py
     CMetaINRLib/training/regnet_stage.py
     CMetaINRLib/training/settings.py
     CMetaINRLib/training/subjects.py
-    CMetaINRLib/training/torso.py
     CMetaINRLib/volume.py
     CMetaINRLib/workflows/__init__.py
     CMetaINRLib/workflows/apply.py

@@ -12,6 +12,11 @@ class Cancelled(Exception):
 OUT_OF_MEMORY = "The computer ran out of memory. Close other programs, or crop the prior."
 
 
+def flag(name: str) -> str:
+    """Return the command line's name for an argument or a field, as a message quotes it."""
+    return "--" + name.replace("_", "-")
+
+
 def one_line(error: BaseException) -> str | None:
     """The cause and remedy of an error that the user can mend, or None if it is a fault of ours."""
     if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):  # torch raises a plain RuntimeError

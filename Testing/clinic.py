@@ -14,7 +14,7 @@ from CMetaINRLib.identity import Identity
 from CMetaINRLib.io.contours import write_contours
 from CMetaINRLib.io.images import to_image
 from CMetaINRLib.io.mrd import write_mrd
-from CMetaINRLib.training.phantom import Phantom
+from CMetaINRLib.phantoms.phantom import Phantom
 from Testing.io.samples import ONBOARD_FRAME, save_rtstruct, save_series
 
 SPOKES, SPOKES_PER_FRAME = 13, 4

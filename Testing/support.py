@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from CMetaINRLib import Field, Grid, Scan, Volume, simulate
 from CMetaINRLib.io.images import to_image
-from CMetaINRLib.training.phantom import Phantom, field_error
+from CMetaINRLib.phantoms.phantom import Phantom, field_error
 
 TILT = Rotation.from_rotvec([0.12, -0.2, 0.45]).as_matrix()
 TORSO_GRID = Grid.around((17, 101, 123), (6.0, 2.9, 2.8), (4, -3, -12), np.eye(3)[::-1] @ TILT)

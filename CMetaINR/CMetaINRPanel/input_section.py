@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from CMetaINRLib.catalogue import PRESETS, named_models
-from CMetaINRLib.io.scan_options import ScanOptions, flag
+from CMetaINRLib.errors import flag
+from CMetaINRLib.io.scan_options import ScanOptions
 
 from . import desktop, dropping, inputs, wording
 from .controls import Form, button, combo_box, label, set_items, set_text

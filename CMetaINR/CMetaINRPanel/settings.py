@@ -6,8 +6,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from CMetaINRLib.errors import InputError
-from CMetaINRLib.io.scan_options import ScanOptions, flag
+from CMetaINRLib.errors import InputError, flag
+from CMetaINRLib.io.scan_options import ScanOptions
 from CMetaINRLib.workflows.jobs import TrackJob
 
 from .conversion import Node

@@ -4,7 +4,8 @@ import argparse
 from dataclasses import fields, replace
 from typing import Any
 
-from ..io.scan_options import ScanOptions, flag
+from ..errors import flag
+from ..io.scan_options import ScanOptions
 
 
 def add_scan_options(parser: argparse.ArgumentParser) -> None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..scan import Scan
 from .mrd_header import MrdEncoding, parse_header
 from .readouts import Readouts, assemble, chosen_readouts, require_samples, running_count
-from .scan_options import AS_STORED, ScanOptions, flag
+from .scan_options import AS_STORED, ScanOptions
 from .schemes import SCHEME_REMEDY, cartesian_trajectory, computed_trajectory, spoke_numbers
 from .spaces import Spaces, overridden, with_image_geometry
 from .units import frequency_columns, in_cycles_per_mm

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, flag
 
 UNITS = ("cycles-per-voxel", "radians", "reconstructed-fov", "encoded-fov", "per-metre")
 SCHEMES = ("golden-angle", "uniform-180", "uniform-360", "golden-means", "cartesian")
@@ -14,11 +14,6 @@ AXES = ("samples", "spokes", "coils", "partitions", "slices", "frames")
 def _option(kind: type, help: str, parts: str = "", choices: tuple[str, ...] = ()) -> Any:
     """A field that also describes itself to the command line and the panel. `parts` names each value."""
     return field(default=None, metadata={"type": kind, "help": help, "parts": parts.split(), "choices": choices})
-
-
-def flag(name: str) -> str:
-    """The command line's name for a field."""
-    return "--" + name.replace("_", "-")
 
 
 @dataclass(frozen=True)

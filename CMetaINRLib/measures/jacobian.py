@@ -9,7 +9,7 @@ from torch import Tensor
 from ..volume import Field
 
 
-def slopes(displacement: Tensor, spacing: np.ndarray, axes: tuple[int, ...] = (0, 1, 2)) -> Tensor:
+def displacement_gradient(displacement: Tensor, spacing: np.ndarray, axes: tuple[int, ...] = (0, 1, 2)) -> Tensor:
     """(components, axes, slices, rows, columns) central differences of (components, slices, rows, columns) mm."""
     along = [
         torch.gradient(displacement, spacing=float(spacing[axis]), dim=axis + 1)[0]
@@ -20,9 +20,9 @@ def slopes(displacement: Tensor, spacing: np.ndarray, axes: tuple[int, ...] = (0
     return torch.stack(along, 1)
 
 
-def determinant(slope: Tensor | Sequence[Tensor]) -> Tensor:
-    """det(I + slope) for (3, 3, ...) slopes: prior volume per on-board volume. Zero or less is a fold."""
-    (a, b, c), (d, e, f), (g, h, i) = (row.unbind() for row in slope)
+def determinant(gradient: Tensor | Sequence[Tensor]) -> Tensor:
+    """det(I + gradient) for a (3, 3, ...) gradient: prior volume per on-board volume. Zero or less is a fold."""
+    (a, b, c), (d, e, f), (g, h, i) = (row.unbind() for row in gradient)
     a, e, i = a + 1, e + 1, i + 1
     return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
 
@@ -30,4 +30,4 @@ def determinant(slope: Tensor | Sequence[Tensor]) -> Tensor:
 def field_determinant(field: Field) -> Tensor:
     """(slices, rows, columns) the `determinant` of an LPS field."""
     along_axes = torch.from_numpy((field.vectors @ np.linalg.inv(field.grid.axes)).astype(np.float32)).movedim(-1, 0)
-    return determinant(slopes(along_axes, field.grid.spacing))
+    return determinant(displacement_gradient(along_axes, field.grid.spacing))

@@ -49,12 +49,14 @@ class Movement:
     """How a structure moved. It is worked out from the field, so it is finer than the voxels of the moved contour.
 
     Attributes:
+        volume_ml: in the prior.
         points: (points, 3) where those of its cloud land that land inside the scan; the rest describes only them.
         jacobian: (points,) on-board volume per prior volume.
         outside: the share that lands outside the scan.
         cut_short: it reaches an edge of the prior beyond which the scan goes on.
     """
 
+    volume_ml: float
     points: np.ndarray
     jacobian: np.ndarray
     shift_mm: np.ndarray | None
@@ -63,7 +65,7 @@ class Movement:
 
 
 def movement(cloud: Cloud, field: Field, jacobian: Volume, prior: Grid, scan: Grid) -> Movement:
-    """Carry a structure's cloud from the prior to on-board."""
+    """Propagate a structure's cloud from the prior to on-board."""
     vectors = inverse_at(field, cloud.points)
     seen = scan.contains(cloud.points + vectors)
     steps = np.vstack([prior.steps, -prior.steps])[:, None]
@@ -71,4 +73,5 @@ def movement(cloud: Cloud, field: Field, jacobian: Volume, prior: Grid, scan: Gr
     start, end = cloud.points[seen], (cloud.points + vectors)[seen]
     growth = intensity_at(jacobian, end).astype(float)
     shift = np.average(end, 0, growth.clip(0.01, 10)) - start.mean(0) if seen.any() else None
-    return Movement(end, growth, shift, float((~seen).sum() / max(len(seen), 1)), bool(cut.sum() > 0.01 * len(cut)))
+    outside = float((~seen).sum() / max(len(seen), 1))
+    return Movement(float(cloud.volume_ml), end, growth, shift, outside, bool(cut.sum() > 0.01 * len(cut)))

@@ -115,22 +115,22 @@ class KSRegNet(nn.Module):
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     def add_contour_input(self) -> None:
-        """Let the network take a sketch of the prior's contours. Until it is trained, that changes nothing."""
+        """Let the network take the prior's contour channels. Until it is trained, that changes nothing."""
         if self.contours is None:
             layer = _Conv(2, self.stem.out_channels, (1, 4, 4), STRIDE, (0, 1, 1), bias=False)
             nn.init.zeros_(layer.weight)
             self.contours = layer.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
-    def forward(self, inputs: Tensor, spacing: Tensor, so_far: Tensor, sketch: Tensor | None = None) -> Tensor:
+    def forward(self, inputs: Tensor, spacing: Tensor, so_far: Tensor, contours: Tensor | None = None) -> Tensor:
         """The whole displacement, (batch, 3, slices, rows / 2, columns / 2) mm along the grid's axes.
 
         Args:
             inputs: (batch, 6, slices, rows, columns), made from the prior warped by `so_far`.
             spacing: (batch, 3) mm.
             so_far: like the result; zero on the first pass.
-            sketch: (batch, 2, slices, rows, columns) of the contours, warped alike; zero is the same as none.
+            contours: (batch, 2, slices, rows, columns) contour channels, warped alike; zero is the same as none.
         """
-        *skips, features = self._encode(inputs, spacing, so_far, sketch)
+        *skips, features = self._encode(inputs, spacing, so_far, contours)
         # Every level adds to the field, so that broad motion comes out smooth.
         update = self.heads[-1](functional.silu(features)).float()
         for depth, skip in reversed(list(enumerate(skips))):
@@ -143,14 +143,14 @@ class KSRegNet(nn.Module):
         """(batch, vectors, width) embeddings from the bottom of the encoder."""
         return self._encode(inputs, spacing, None, None)[-1].flatten(2).transpose(1, 2)
 
-    def _encode(self, inputs: Tensor, spacing: Tensor, so_far: Tensor | None, sketch: Tensor | None) -> list[Tensor]:
+    def _encode(self, inputs: Tensor, spacing: Tensor, so_far: Tensor | None, contours: Tensor | None) -> list[Tensor]:
         voxel = spacing[..., None, None, None]
         evidence = _evidence(inputs, torch.log(voxel[:, :1] / voxel[:, 1:2]) - 0.8)
         features = self.stem(evidence.contiguous(memory_format=torch.channels_last_3d))
         if so_far is not None:
             features = features + self.memory((so_far / voxel).contiguous(memory_format=torch.channels_last_3d))
-        if sketch is not None and self.contours is not None:
-            features = features + self.contours((3 * sketch).contiguous(memory_format=torch.channels_last_3d))
+        if contours is not None and self.contours is not None:
+            features = features + self.contours((3 * contours).contiguous(memory_format=torch.channels_last_3d))
         with torch.autocast(inputs.device.type, enabled=False):
             matches = _matches(inputs, len(self.down))
         levels = []

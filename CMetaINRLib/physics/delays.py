@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .planes import Planes
+from .hybrid import HybridSpace
 from .resampling import lanczos
 
 MOST_SPOKES = 24
@@ -17,15 +17,15 @@ LARGEST_DELAY = 4.0  # samples
 HALF_WINDOW = 16  # samples on each side of the centre
 
 
-def find_delay(planes: Planes) -> np.ndarray:
+def find_delay(hybrid: HybridSpace) -> np.ndarray:
     """(axes, axes) D in samples; zero unless the lines are spokes and a delay clearly explains their disagreement.
 
     3D spokes miss each other under unequal delays, so they get one delay for all axes.
     """
-    axes, samples = planes.frequencies.shape[-1], planes.frequencies.shape[1]
+    axes, samples = hybrid.frequencies.shape[-1], hybrid.frequencies.shape[1]
     none = np.zeros((axes, axes))
-    some = np.unique(np.linspace(0, len(planes.frequencies) - 1, MOST_SPOKES).astype(int))
-    lines = planes.frequencies[some]
+    some = np.unique(np.linspace(0, len(hybrid.frequencies) - 1, MOST_SPOKES).astype(int))
+    lines = hybrid.frequencies[some]
     steps = (lines[:, -1] - lines[:, 0]) / max(samples - 1, 1)
     lengths = np.linalg.norm(steps, axis=1)
     if len(lines) < 3 or not lengths.all():
@@ -39,7 +39,7 @@ def find_delay(planes: Planes) -> np.ndarray:
         return none
 
     window = np.round(centres).astype(int)[:, None] + np.arange(-HALF_WINDOW, HALF_WINDOW + 1)
-    signals = planes.data[:, :, some[:, None], window].reshape(-1, window.size).astype(complex)
+    signals = hybrid.data[:, :, some[:, None], window].reshape(-1, window.size).astype(complex)
     signals = (np.linalg.eigh(signals @ signals.conj().T)[1][:, -6:].conj().T @ signals).T.reshape(*window.shape, -1)
     cosines = steps @ steps.T / np.outer(lengths, lengths)
     first, second = np.nonzero(np.triu(abs(cosines) < 0.8, 1))
@@ -76,7 +76,7 @@ def find_delay(planes: Planes) -> np.ndarray:
     return np.tensordot(best, shapes, 1) if clear else none
 
 
-def with_delay(planes: Planes, delay: np.ndarray) -> Planes:
+def with_delay(hybrid: HybridSpace, delay: np.ndarray) -> HybridSpace:
     """The same data, at the frequencies where a delay D put them."""
-    steps = planes.frequencies[:, 1:2] - planes.frequencies[:, :1]
-    return replace(planes, frequencies=planes.frequencies + steps @ delay)
+    steps = hybrid.frequencies[:, 1:2] - hybrid.frequencies[:, :1]
+    return replace(hybrid, frequencies=hybrid.frequencies + steps @ delay)

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from ..estimation.devices import computing
+from ..fitting.devices import computing
 from ..io.results import report_of
 from ..result import Result, Verdict
 from .pictures import pictures

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
+from ..appearance.placement import brightness
 from ..contours import Contours
-from ..estimation.placement import brightness
 from ..grid import Grid
 from ..measures.structures import clouds
 from ..physics.warping import coordinates_of, intensity_at, is_inside, sample, vectors_at

@@ -1,1 +1,1 @@
-"""Drawn anatomy and motion, and the two training stages."""
+"""Cohorts, the subjects made of them, and the two training stages."""

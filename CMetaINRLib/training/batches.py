@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..estimation.levels import BAND, lattice_of
-from ..estimation.problem import Problem
-from ..estimation.sketch import sketch
+from ..appearance.contour_channels import contour_channels
+from ..appearance.prior import lattice_of
 from ..grid import Grid
 from ..networks.ksregnet import VOXEL_MM
+from ..phantoms.randomness import Random, log_uniform, smooth_noise, soft
 from ..physics import trajectories
 from ..physics.encoding import Encoding, Sampling
+from ..physics.forward_model import ForwardModel, LatticeWarp
+from ..physics.measurement import BAND
 from ..volume import Volume
 from .cohort import Patient
-from .noise import Random, log_uniform, smooth_noise, soft
 from .subjects import Subject, at_rest, beating_subject, measured_subject, moved_subject, with_scanner_look
 
 SPOKES = (3, 5, 5, 7, 9, 9, 13, 13, 13, 13, 21, 34)
@@ -26,7 +27,7 @@ MOST_SLICES = 18
 class Example(NamedTuple):
     """What the networks see, and the truth behind it."""
 
-    problem: Problem
+    forward: ForwardModel
     subject: Subject
 
 
@@ -51,10 +52,9 @@ def _measure(random: Random, subject: Subject, sampling: Sampling, device: torch
     voxels = np.prod(grid.shape[-sampling.frequencies.shape[1] :])
     noise = torch.view_as_complex(torch.from_numpy(random.standard_normal((*measured.shape, 2), np.float32)))
     measured += log_uniform(random, 0.002, 0.04) * float(np.sqrt(voxels)) * noise.to(device)
-    problem = Problem(subject.prior, grid, grid, lattice_of(grid), encoding, measured)
-    if masks := _given_contours(random, subject, grid):
-        problem.set_sketch(sketch(torch.stack(masks), subject.prior))
-    return Example(problem, subject)
+    warp, masks = LatticeWarp(grid, grid, lattice_of(grid), device), _given_contours(random, subject, grid)
+    channels = warp.sharpened(contour_channels(torch.stack(masks), subject.prior)) if masks else None
+    return Example(ForwardModel(warp, warp.sharpened(subject.prior), encoding, measured, channels), subject)
 
 
 def _given_contours(random: Random, subject: Subject, grid: Grid) -> list[torch.Tensor]:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..appearance.placement import brightness
 from ..errors import InputError
-from ..estimation.placement import brightness
 from ..io.contours import read_contours
 from ..io.images import read_phases
 from ..volume import Volume

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from ..errors import InputError
-from ..estimation.reference import reference_field
+from ..motion.regnet import regnet_field
 from ..networks.model import Model
 from ..progress import Monitor
 from .batches import draw_batch
@@ -39,7 +39,7 @@ def _validation_loss(model: Model, patients: list[Patient], settings: TrainingSe
         for example in draw_batch(
             np.random.default_rng([index, 0, 0, 1]), 2, patients, settings.measured_share, device
         ):
-            terms = regnet_loss(example, reference_field(model.regnet, example.problem), settings.supervised)
+            terms = regnet_loss(example, regnet_field(model.regnet, example.forward), settings.supervised)
             totals.append(float(sum(terms.values())))
     return float(np.mean(totals))
 
@@ -85,7 +85,7 @@ def run_stages(
         if first_stage:
             terms = regnet.step(batch, settings.rate * _rate(done, length))
         else:
-            references = [reference_field(model.regnet, example.problem) for example in batch]
+            references = [regnet_field(model.regnet, example.forward) for example in batch]
             terms = meta.step(batch, references, min(2 * (1 - done / length), 1))
         if not np.isfinite(loss := sum(terms.values())):
             raise InputError(f"Training diverged at step {step}. Move {checkpoint} away and use a lower --rate.")

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from ..estimation.adaptation import Schedule, step_b_loss, steps_a_and_b
-from ..estimation.optimisers import Loss
-from ..estimation.template import Inr, condition
+from ..fitting.adaptation import Schedule, step_b_loss, steps_a_and_b
+from ..fitting.optimisers import Loss
+from ..motion.template import Inr, condition
 from ..networks.model import Model
 from .batches import Example
 from .distributed import average, average_gradients
@@ -38,14 +38,14 @@ class MetaTrainer:
         model, template, adapted, terms = self.model, self.model.template.weights.data, [], []
         model.regnet.requires_grad_(False)
         model.modulator.zero_grad()
-        for (problem, _), reference in zip(batch, references, strict=True):
-            conditioning = condition(model.modulator, problem.inputs(), problem.grid)
+        for (forward, _), reference in zip(batch, references, strict=True):
+            conditioning = condition(model.modulator, forward.resting_inputs, forward.grid)
             fixed = conditioning._replace(modulation=conditioning.modulation.detach())
             inner, outer = (
-                Inr(model.template, each, problem.lattice, POINT_SPACING_MM) for each in (fixed, conditioning)
+                Inr(model.template, each, forward.lattice, POINT_SPACING_MM) for each in (fixed, conditioning)
             )
             loss_a = _squared_discrepancy(reference)
-            *_, weights = steps_a_and_b(inner, template, loss_a, step_b_loss(problem, model.regnet), INNER)
+            *_, weights = steps_a_and_b(inner, template, loss_a, step_b_loss(forward, model.regnet), INNER)
             adapted.append(weights)
             # A modulation is good if it starts near the answer and ends nearer.
             terms.append(torch.stack([loss_a(outer(each)) for each in (template, weights)]))

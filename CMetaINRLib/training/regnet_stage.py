@@ -3,30 +3,30 @@
 import torch
 from torch import Tensor, nn
 
-from ..estimation import losses
-from ..estimation.problem import Problem
-from ..estimation.reference import PASSES, refine
+from ..motion import penalties
+from ..motion.regnet import PASSES, refine
 from ..networks.ksregnet import KSRegNet
+from ..physics.forward_model import ForwardModel
 from ..physics.resampling import Separable
 from ..physics.warping import Warp, centred_points, sample
 from .batches import Example
 from .distributed import average_gradients
 
 
-def _centres(masks: Tensor, problem: Problem) -> Tensor:
+def _centres(masks: Tensor, forward: ForwardModel) -> Tensor:
     """(structures, 3) mm from the middle of the grid."""
-    points = centred_points(problem.grid, problem.device)
+    points = centred_points(forward.grid, forward.warp.device)
     return masks.flatten(1) @ points.flatten(1).T / (masks.flatten(1).sum(1, keepdim=True) + 1e-2)
 
 
 def regnet_loss(example: Example, displacement: Tensor, supervised: bool) -> dict[str, Tensor]:
     """Weighted terms. Unsupervised, as in the paper, they use k-space alone."""
-    problem, subject = example
-    warped, spacing = problem.warped(displacement), problem.lattice.spacing
+    forward, subject = example
+    warped, spacing = forward.warped(displacement), forward.lattice.spacing
     terms = {
-        "kspace": (1.5 if supervised else 30) * problem.misfit(problem.encoding(warped)).mean(),
-        "smoothness": (0.5 if supervised else 1) * losses.smoothness(displacement, spacing),
-        "folding": 30 * losses.folding(displacement, spacing),
+        "kspace": (1.5 if supervised else 30) * forward.misfit(forward.encoding(warped)).mean(),
+        "smoothness": (0.5 if supervised else 1) * penalties.smoothness(displacement, spacing),
+        "folding": 30 * penalties.folding(displacement, spacing),
     }
     if not supervised:
         return terms
@@ -34,18 +34,18 @@ def regnet_loss(example: Example, displacement: Tensor, supervised: bool) -> dic
     # Air shows no motion, and contoured structures matter most.
     importance = (8 * subject.onboard).clamp(0.2, 1)
     if subject.prior_masks is not None and subject.onboard_masks is not None:
-        at = Warp(problem.grid, problem.grid, problem.device).coordinates(problem.upsample(displacement))
+        at = Warp(forward.grid, forward.grid, forward.warp.device).coordinates(forward.warp.upsample(displacement))
         moved = sample(subject.prior_masks, at, "zeros")  # fading past the last slice teaches that structures leave it
         overlap = 2 * (moved * subject.onboard_masks).sum((1, 2, 3)) + 1
         terms["contours"] = 1.5 * (
             1 - (overlap / ((moved.square() + subject.onboard_masks.square()).sum((1, 2, 3)) + 1)).mean()
         )
-        offsets = _centres(moved, problem) - _centres(subject.onboard_masks, problem)
+        offsets = _centres(moved, forward) - _centres(subject.onboard_masks, forward)
         present = (subject.onboard_masks.sum((1, 2, 3)) > 10) & (subject.prior_masks.sum((1, 2, 3)) > 10)
         terms["centres"] = 0.015 * ((offsets.square().sum(1) + 0.25).sqrt() * present).mean()
         importance = importance + 5 * subject.onboard_masks.sum(0)
     if subject.displacement is not None:
-        shrink = Separable.between(problem.grid, problem.lattice, problem.device)
+        shrink = Separable.between(forward.grid, forward.lattice, forward.warp.device)
         error, weights = (
             ((displacement - shrink(subject.displacement)).square().sum(0) + 0.01).sqrt(),
             shrink(importance),
@@ -71,7 +71,7 @@ class RegNetTrainer:
         """Learn from each pass over the batch in turn; return the last pass's mean terms."""
         displacement = None
         for _ in range(PASSES):
-            displacement = refine(self.network, [example.problem for example in batch], displacement)
+            displacement = refine(self.network, [example.forward for example in batch], displacement)
             terms = [regnet_loss(*pair, self._supervised) for pair in zip(batch, displacement, strict=True)]
             self.network.zero_grad()
             (torch.stack([value for each in terms for value in each.values()]).sum() / len(batch)).backward()

@@ -7,12 +7,12 @@ from pathlib import Path
 @dataclass(frozen=True)
 class TrainingSettings:
     """Attributes:
-    cohort: a folder of real patients; drawn subjects are always mixed in.
+    cohort: a folder of real patients; synthetic subjects are always mixed in.
     start_from: a model to fine-tune, by name or path.
     steps: batches for KS-RegNet.
     meta_steps: Reptile updates of the template and modulator.
     measured_share: the share of batches that show the cohort's own motion.
-    supervised: learn from full images, contours and drawn fields as well as from k-space.
+    supervised: learn from full images, contours and synthetic fields as well as from k-space.
     contour_input: let KS-RegNet take the prior's contours as an input, when they are given.
     validate_every: every such patient is kept out of training; 0 keeps none out.
     licence: the terms that the weights inherit from the data, for the card.

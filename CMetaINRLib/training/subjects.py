@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from ..grid import Grid
+from ..phantoms.heart import Heart
+from ..phantoms.motion import any_motion, drift, set_up_shift
+from ..phantoms.randomness import Random, column, log_uniform, rotation, smooth_noise, tensor, transformed
+from ..phantoms.torso import synthetic_torso
 from ..physics.resampling import Separable, lanczos
 from ..physics.warping import Warp, affine_coordinates, sample
 from ..volume import Volume
 from .cohort import Patient
-from .heart import Heart
-from .motion import any_motion, drift, set_up_shift
-from .noise import Random, column, log_uniform, rotation, smooth_noise, tensor, transformed
-from .torso import draw_torso
 
 LAYERS = 3  # thin layers averaged into each slice
 
@@ -62,7 +62,7 @@ def _read_off(volume: Volume, grid: Grid) -> Tensor:
 
 
 def moved_subject(random: Random, shape: tuple[int, ...], spacing: np.ndarray, real: Volume | None) -> Subject:
-    """A drawn torso, or a real volume, under drawn motion."""
+    """A synthetic torso, or a real volume, under synthetic motion."""
     if real is None:
         axes = _any_axes(random, 0.1 if random.random() < 0.7 else 2)
         grid = Grid.around(shape, spacing, random.normal([0, 0, -15], [40, 20, 30]), axes)
@@ -72,7 +72,7 @@ def moved_subject(random: Random, shape: tuple[int, ...], spacing: np.ndarray, r
     # Both images are interpolated from the canvas, so that blur does not tell which has moved.
     canvas = layers.window(-margin + random.uniform(-0.5, 0.5, 3), layers.shape + margin)
     if real is None:
-        image, _, depth = draw_torso(random, canvas)
+        image, _, depth = synthetic_torso(random, canvas)
         depth = Separable.between(canvas, layers)(depth)
     else:
         image, depth = _read_off(real, canvas), 25 * smooth_noise(random, layers, 70)[0] + 20
@@ -86,12 +86,12 @@ def moved_subject(random: Random, shape: tuple[int, ...], spacing: np.ndarray, r
 
 
 def beating_subject(random: Random, shape: tuple[int, ...], spacing: np.ndarray, real: Volume | None) -> Subject:
-    """A drawn heart at two phases, in short-axis slices, among drawn or real surroundings."""
+    """A synthetic heart at two phases, in short-axis slices, among synthetic or real surroundings."""
     heart, grid = Heart(random), Grid.around(shape, spacing, axes=np.eye(3))
     layers = _layered(grid)
     if real is None:
         chest = Grid.around(shape, spacing, random.normal([40, -25, 75], [25, 15, 25]), _any_axes(random, 0.7))
-        surroundings = draw_torso(random, chest).image
+        surroundings = synthetic_torso(random, chest).image
     else:
         surroundings = _read_off(real, _place_on(random, real, shape, spacing, 0.15))
     to_heart = _any_axes(random, 0.07)[:, ::-1].T * random.uniform(0.9, 1.12, 3)

@@ -1,4 +1,4 @@
-"""The whole job on a drawn phantom, scored against the known answer."""
+"""The whole job on a synthetic phantom, scored against the known answer."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,11 +7,11 @@ from ..io.contours import read_label_map, write_contours
 from ..io.images import read_field, write_field, write_volume
 from ..io.mrd import write_mrd
 from ..io.staging import staged_folder
+from ..phantoms.phantom import Phantom, field_error
 from ..physics.simulation import simulate
 from ..progress import CancelCallback, Monitor, ProgressCallback
 from ..reporting.pictures import contact_sheet, pictures
 from ..result import Result
-from ..training.phantom import Phantom, field_error
 from ..volume import Field
 from .estimate import estimate_files
 from .jobs import EstimateJob

@@ -46,7 +46,7 @@ def estimate_files(
     landmarks = [read_landmarks(path) for path in job.check_landmarks or ()]
     with ThreadPoolExecutor(1) as pool:
         provenance = pool.submit(given, job)
-        from ..estimation.estimator import estimate
+        from ..pipelines.estimate import estimate
 
         result = estimate(
             side.prior,
@@ -61,7 +61,7 @@ def estimate_files(
         )
     result = replace(result, provenance=result.provenance | provenance.result())
     if landmarks or job.check_labels:
-        from ..estimation.checks import check_contours, check_landmarks, with_checks
+        from ..quality.checks import check_contours, check_landmarks, with_checks
 
         checks = check_landmarks(result, *landmarks) if landmarks else []
         checks += check_contours(result, read_contours(job.check_labels, result.warped)) if job.check_labels else []

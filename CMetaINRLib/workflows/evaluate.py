@@ -9,12 +9,12 @@ import numpy as np
 
 from ..contours import Contours
 from ..errors import InputError
-from ..estimation.estimator import estimate
 from ..io.staging import staged_folder
 from ..io.tables import write_csv
 from ..measures.agreement import compare_masks, structural_similarity
 from ..measures.jacobian import field_determinant
 from ..physics.simulation import simulate
+from ..pipelines.estimate import estimate
 from ..progress import CancelCallback, Monitor, ProgressCallback
 from ..reporting.plots import Line, line_plot
 from ..result import Result

@@ -48,6 +48,6 @@ def read_prior(path: Path | str, series: int | str | None = None, options: ScanO
             f"{path} is too undersampled for a prior: it covers {whole:.0%} of k-space and {centre:.0%} of its centre, "
             f"where {LEAST_COVERAGE:.0%} and {LEAST_CENTRE_COVERAGE:.0%} are needed. Give a full scan or an image."
         )
-    from ..estimation.reconstruction import reconstruct
+    from ..physics.reconstruction import reconstruct
 
     return reconstruct(scan, keep_phase=True)

@@ -62,7 +62,7 @@ def inspect_file(
     if not (is_dicom(path) or has_suffix(path, IMAGES)):
         scan = read_scan(path, options, allow_unknown_size=True)
         if preview:
-            from ..estimation.reconstruction import reconstruct
+            from ..physics.reconstruction import reconstruct
 
             _save_preview(reconstruct(scan), Path(preview))
         return _scan_summary(scan, prior)

@@ -18,7 +18,7 @@ from .live import Arrival, Receiver, connections, log
 from .prior_side import given, read_prior_side
 
 if TYPE_CHECKING:
-    from ..estimation.tracking import Tracker
+    from ..pipelines.track import Tracker
 
 FrameCallback = Callable[[Frame], object]
 SETTINGS = ("calibration_frames", "target", "margin", "latency", "frame_seconds", "model", "preset", "device")
@@ -41,7 +41,7 @@ def track_files(
     monitor(0, "Reading")
     side, calibration = read_prior_side(job), read_calibration(job.calibration) if job.calibration else None
     scan = read_scan(job.kspace, job.scan_options) if job.kspace else None
-    from ..estimation.tracking import Tracker
+    from ..pipelines.track import Tracker
 
     def new_tracker() -> Tracker:
         settings = {name: getattr(job, name) for name in SETTINGS}
@@ -105,7 +105,7 @@ def _record(
     endings: list[BaseException] | None = None,
 ) -> dict[str, Any]:
     """Track and save. Given `endings`, an error or a stop after the first answer goes there, and loses nothing."""
-    from ..estimation.estimator import provenance_of
+    from ..pipelines.estimate import provenance_of
     from .series_folder import series_folder
 
     facts = {"target": job.target, "margin_mm": job.margin, "latency_s": job.latency}

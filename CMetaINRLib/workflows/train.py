@@ -9,7 +9,7 @@ import torch
 from .. import __version__
 from ..catalogue import model_path
 from ..errors import InputError
-from ..estimation.devices import choose_device, computing
+from ..fitting.devices import choose_device, computing
 from ..io.staging import replaced_file
 from ..networks.model import Model, read_model, save_model
 from ..progress import CancelCallback, Monitor, ProgressCallback

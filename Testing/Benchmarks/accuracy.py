@@ -5,15 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from CMetaINRLib import EstimateJob, estimate_files
-from CMetaINRLib.estimation.adaptation import Schedule
-from CMetaINRLib.estimation.presets import Recipe
+from CMetaINRLib.fitting.spline_stages import StartCorrection
 from CMetaINRLib.io.images import write_field
 from CMetaINRLib.physics.warping import vectors_at
+from CMetaINRLib.pipelines import presets
 
 from .measuring import print_header, print_row
 from .referee import files_of, means, parser_with_referee, referee_of
 
-NO_MODEL = Recipe(0, True, Schedule(0, 0), 24, coarse_steps=22, fine_steps=12)  # as many steps as the default
+# As many steps as the default.
+NO_MODEL = (*presets.START, *presets.spline_stages(StartCorrection(presets.COARSE_MM, 0, 0, 24), 22, 12))
 # Anatomy, the referee's options, and the stride through the patients.
 SUITES = [
     ("hearts", "", 1),
@@ -39,9 +40,9 @@ def main() -> None:
     parser.add_argument("--stride", type=int, help="take every Nth patient")
     parser.add_argument("--first", type=int, default=0, help="the patient to start at")
     arguments = parser.parse_args()
-    method = (
-        {"preset": NO_MODEL} if arguments.model == "none" else {"model": arguments.model, "preset": arguments.preset}
-    )
+    method = {"model": arguments.model, "preset": arguments.preset}
+    if arguments.model == "none":
+        presets.STAGES[arguments.preset], method["model"] = NO_MODEL, "general"
     referee = referee_of(arguments)
     print_header(
         [

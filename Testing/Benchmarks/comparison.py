@@ -15,19 +15,19 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from CMetaINRLib import Field, read_contours, read_field, read_scan, read_volume
-from CMetaINRLib.estimation.estimator import open_workspace
-from CMetaINRLib.estimation.motion import find_motion
-from CMetaINRLib.estimation.outcome import as_field, carry
-from CMetaINRLib.estimation.presets import RECIPES
-from CMetaINRLib.estimation.workspace import Workspace
+from CMetaINRLib.fitting.spline_stages import StartCorrection
+from CMetaINRLib.fitting.state import FitState
 from CMetaINRLib.networks.model import Model, load_model
-from CMetaINRLib.progress import SILENT
+from CMetaINRLib.physics.propagation import propagate
+from CMetaINRLib.pipelines.outcome import field_of
+from CMetaINRLib.pipelines.presets import STAGES, START
 from CMetaINRLib.reporting.plots import Line, line_plot
 from CMetaINRLib.training.cohort import find_patients, read_patient, split
 
+from .fits import fitted
 from .measuring import print_header, print_row
 from .referee import Referee, parser_with_referee, referee_of
-from .variants import AS_PAPER, ROWS, TEMPLATES, Row, field_of, learn_templates, untrained
+from .variants import AS_PAPER, ROWS, TEMPLATES, Row, field_of_row, learn_templates, untrained
 
 CPU, SPOKES, BUDGETS = torch.device("cpu"), (5, 9, 13), (0, 6, 12, 30, 60, 150)
 STARTS = {
@@ -43,13 +43,11 @@ class Case:
         self.scan, self.contours = read_scan(folder / "kspace.mrd"), read_contours(folder / "labels.nrrd", self.prior)
         self.truth = read_volume(folder / "truth/0000/labels.nrrd")
 
-    def workspace(self, model: Model, with_contours: bool = True) -> Workspace:
-        workspace = open_workspace(self.prior, self.scan, None, None, CPU)
-        workspace.show_contours(self.contours if with_contours else None, model.regnet)
-        return workspace
+    def start(self, model: Model) -> FitState:
+        return fitted(START, model, self.prior, self.scan, self.contours, holds_out=False)
 
     def dice(self, field: Field) -> float:
-        found, truth = carry(field, self.truth.grid, self.prior, self.contours, CPU)[2].layers[0], self.truth.array
+        found, truth = propagate(field, self.truth.grid, self.prior, self.contours, CPU)[2].layers[0], self.truth.array
         pairs = [(found == value, truth == value) for value in (1, 2, 3)]
         return float(np.mean([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in pairs]))
 
@@ -64,11 +62,10 @@ def measured(run: Callable[[Case], Field], cases: list[Case]) -> list[float]:
     return np.mean(found, 0).tolist()
 
 
-def shipped(case: Case, with_contours: bool = True, **schedule: int) -> Field:
-    recipe, model = RECIPES["default"], load_model("cardiac", CPU)
-    workspace = case.workspace(model, with_contours)
-    motion = find_motion(workspace, model, replace(recipe, schedule=replace(recipe.schedule, **schedule)), SILENT)
-    return workspace.placement.whole_field(as_field(motion.displacement, workspace.problem().lattice))
+def shipped(case: Case, with_contours: bool = True, **changes: int) -> Field:
+    stages = [replace(each, **changes) if isinstance(each, StartCorrection) else each for each in STAGES["default"]]
+    contours = case.contours if with_contours else None
+    return field_of(fitted(stages, load_model("cardiac", CPU), case.prior, case.scan, contours))
 
 
 class Comparison:
@@ -101,10 +98,7 @@ class Comparison:
 
     def _tuned(self, row: Row) -> Callable[[Case], Field]:
         model = self._model(row.model)
-        runs = [
-            lambda case, rate=rate: field_of(row.with_b(rate_b=rate), case.workspace(model), model)
-            for rate in row.rates
-        ]
+        runs = [lambda case, rate=rate: field_of_row(row.with_b(rate_b=rate), case.start(model)) for rate in row.rates]
         return max(runs, key=lambda run: measured(run, self._tuning)[0]) if len(runs) > 1 else runs[0]
 
     def _kept(self, name: str, compute: Callable[[], list]) -> list | None:
@@ -129,7 +123,7 @@ class Comparison:
     def methods(self, rows: dict[str, Row]) -> None:
         runs = rows | {
             "cMeta-INR as shipped": shipped,
-            "As shipped, without the template": partial(shipped, steps_b=0),
+            "As shipped, without the template": partial(shipped, template_steps=0),
             "As shipped, without the contours": partial(shipped, with_contours=False),
         }
         tables = {name: partial(self._by_spokes, run) for name, run in runs.items()} | {

@@ -11,14 +11,16 @@ import numpy as np
 import torch
 
 import CMetaINRLib as library
-from CMetaINRLib.estimation import assessment, estimator, motion, presets
-from CMetaINRLib.estimation.devices import computing
+from CMetaINRLib.fitting.devices import computing
 from CMetaINRLib.networks.model import Model, load_model
-from CMetaINRLib.progress import SILENT
+from CMetaINRLib.pipelines.outcome import result_of
+from CMetaINRLib.pipelines.presets import STAGES
 from CMetaINRLib.reporting.page import result_page
 from CMetaINRLib.training.batches import draw_batch
 from CMetaINRLib.training.cohort import read_patient
 from CMetaINRLib.training.regnet_stage import RegNetTrainer
+
+from .fits import fitted
 
 FRAMES, CALIBRATING = 8, 6
 
@@ -55,18 +57,13 @@ def _estimating(folder: Path, device: str) -> Iterator[Feature]:
 
     @cache
     def found():
-
-        where = torch.device(device)
-        workspace = estimator.open_workspace(*inputs()[:2], None, None, where)
-        return workspace, motion.find_motion(
-            workspace, load_model("general", where), presets.RECIPES["default"], SILENT
-        )
+        return fitted(STAGES["default"], load_model("general", torch.device(device)), *inputs())
 
     result = cache(lambda: library.estimate(*inputs(), device=device))
     yield Feature("Estimate, in memory", lambda: library.estimate(*inputs(), device=device), prepare=inputs)
     yield Feature(
         "Of which verdict, warped prior and contours",
-        computing()(lambda: assessment.assess(*found(), *inputs()[::2])),
+        computing()(lambda: result_of(found(), *inputs()[::2])),
         prepare=found,
     )
     yield Feature("Report", lambda: result_page(result()), prepare=result)

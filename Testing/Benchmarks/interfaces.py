@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from CMetaINRLib import Grid
-from CMetaINRLib.training.phantom import Phantom
+from CMetaINRLib.phantoms.phantom import Phantom
 from CMetaINRLib.workflows.worker import SCRATCH_PREFIX
 from Testing import clinic
 

@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 from CMetaINRLib import EstimateJob, estimate_files
-from CMetaINRLib.estimation import assessment, motion
+from CMetaINRLib.pipelines import outcome
 from CMetaINRLib.reporting import page
 
 from .measuring import COMMAND, print_header, print_row, timed
@@ -37,11 +37,7 @@ def warm_seconds(job: EstimateJob) -> tuple[float, float]:
         return mock.patch.object(module, name, wrapper)
 
     estimate_files(job)
-    parts = [(motion, "predict_held_out"), (page, "result_page")]
-    parts += [
-        (assessment, name)
-        for name in ("disagreement", "_inverse", "_evidence", "movement", "_report", "field_determinant")
-    ]
+    parts = [(page, "result_page"), *((outcome, name) for name in ("maps_of", "movement", "gather_evidence"))]
     patches = [clocked(*part) for part in parts]
     for patch in patches:
         patch.start()

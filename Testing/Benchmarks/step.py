@@ -9,15 +9,15 @@ from torch import nn
 from torch.nn import functional
 
 from CMetaINRLib import Grid, simulate
-from CMetaINRLib.estimation import losses
-from CMetaINRLib.estimation.adaptation import step_b_loss
-from CMetaINRLib.estimation.estimator import open_workspace
-from CMetaINRLib.estimation.presets import RECIPES
-from CMetaINRLib.estimation.template import Inr, condition
+from CMetaINRLib.fitting.adaptation import step_b_loss
+from CMetaINRLib.motion import penalties
+from CMetaINRLib.motion.template import Inr, condition
 from CMetaINRLib.networks.model import load_model
+from CMetaINRLib.phantoms.phantom import Phantom
 from CMetaINRLib.physics.warping import Warp, sample
-from CMetaINRLib.training.phantom import Phantom
+from CMetaINRLib.pipelines.presets import PAPER, START
 
+from .fits import fitted
 from .measuring import print_header, print_row
 
 CPU = torch.device("cpu")
@@ -53,9 +53,9 @@ def stock_step(prior, scan, regnet, with_embedding):
         predicted = forward(
             functional.grid_sample(image, identity + field.movedim(1, -1), align_corners=False) + 0j, omega
         )
-        loss = (predicted - measured).abs().square().mean() + 0.5 * losses.smoothness(field[0], prior.grid.spacing)
+        loss = (predicted - measured).abs().square().mean() + 0.5 * penalties.smoothness(field[0], prior.grid.spacing)
         if with_embedding:
-            loss = loss + 0.5 * losses.dissimilarity(embed(predicted), target)
+            loss = loss + 0.5 * penalties.dissimilarity(embed(predicted), target)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -63,26 +63,26 @@ def stock_step(prior, scan, regnet, with_embedding):
     return step
 
 
-def our_step(problem, model, with_embedding):
+def our_step(forward, model, with_embedding):
     inr = Inr(
         model.template,
-        condition(model.modulator, problem.inputs(), problem.grid),
-        problem.lattice,
-        RECIPES["paper"].point_spacing,
+        condition(model.modulator, forward.resting_inputs, forward.grid),
+        forward.lattice,
+        PAPER.point_spacing,
     )
     loss, weights = (
-        step_b_loss(problem, model.regnet if with_embedding else None),
+        step_b_loss(forward, model.regnet if with_embedding else None),
         model.template.weights.clone().requires_grad_(),
     )
     return lambda: torch.autograd.grad(loss(inr(weights)), weights)
 
 
-def floor(problem):
+def floor(forward):
     """The two FFTs and one pass of the warp, at our working resolution."""
-    slices, *sides = problem.grid.shape
+    slices, *sides = forward.grid.shape
     spectra, at = (
         torch.zeros(slices, *(side * 5 // 4 for side in sides), dtype=torch.complex64),
-        Warp(problem.grid, problem.grid).at_rest,
+        Warp(forward.grid, forward.grid).at_rest,
     )
     return lambda: (torch.fft.ifft2(torch.fft.fft2(spectra)), sample(at[:1], at))
 
@@ -94,15 +94,14 @@ def milliseconds(step) -> float:
 def main() -> None:
     phantom, model = Phantom(Grid.around((32, 256, 256), (6, 1.25, 1.25))), load_model("general", CPU)
     scan = simulate(phantom.moved()[0], 13)
-    workspace = open_workspace(phantom.prior, scan, None, None, CPU)
-    workspace.calibrate()
+    forward = fitted(START, model, phantom.prior, scan, holds_out=False).signal.at()
     print_header(["Step B", "Stock (ms)", "Ours (ms)", "Times as fast", "Floor (ms)"])
     for name, embedding in (("All three losses", True), ("Without the embedding loss", False)):
         stock, ours = (
             milliseconds(stock_step(phantom.prior, scan, model.regnet, embedding)),
-            milliseconds(our_step(workspace.problem(), model, embedding)),
+            milliseconds(our_step(forward, model, embedding)),
         )
-        print_row(name, round(stock), round(ours), stock / ours, milliseconds(floor(workspace.problem())))
+        print_row(name, round(stock), round(ours), stock / ours, milliseconds(floor(forward)))
 
 
 if __name__ == "__main__":

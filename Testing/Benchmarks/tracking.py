@@ -23,8 +23,8 @@ from CMetaINRLib import (
 )
 from CMetaINRLib.io.images import write_field, write_volume
 from CMetaINRLib.io.mrd import write_mrd
+from CMetaINRLib.phantoms.phantom import Phantom
 from CMetaINRLib.physics.warping import intensity_at, vectors_at
-from CMetaINRLib.training.phantom import Phantom
 
 from .measuring import COMMAND, print_header, print_row, timed
 from .referee import Referee, options_of, parser_with_referee, referee_of

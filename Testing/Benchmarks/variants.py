@@ -11,22 +11,22 @@ import torch
 from torch import Tensor, nn
 
 from CMetaINRLib import Field
-from CMetaINRLib.estimation.adaptation import Schedule, step_b_loss, steps_a_and_b
-from CMetaINRLib.estimation.losses import discrepancy
-from CMetaINRLib.estimation.optimisers import Adam
-from CMetaINRLib.estimation.outcome import as_field
-from CMetaINRLib.estimation.presets import RECIPES
-from CMetaINRLib.estimation.reference import reference_field
-from CMetaINRLib.estimation.template import Inr, condition
-from CMetaINRLib.estimation.workspace import Workspace
+from CMetaINRLib.fitting.adaptation import Schedule, step_b_loss, steps_a_and_b
+from CMetaINRLib.fitting.optimisers import Adam
+from CMetaINRLib.fitting.state import FitState
+from CMetaINRLib.motion.penalties import discrepancy
+from CMetaINRLib.motion.regnet import regnet_field
+from CMetaINRLib.motion.template import Inr, condition
 from CMetaINRLib.networks.model import Model
 from CMetaINRLib.physics.resampling import cubic_spline, linear
 from CMetaINRLib.physics.warping import Warp, sample
+from CMetaINRLib.pipelines.outcome import field_of
+from CMetaINRLib.pipelines.presets import PAPER
 from CMetaINRLib.training.batches import draw_batch
 from CMetaINRLib.training.cohort import Patient
 from CMetaINRLib.training.meta_stage import MetaTrainer
 
-PAPER, B_ONLY, RATES = RECIPES["paper"], Schedule(0, 60), (5e-4, 1e-3, 2e-3)
+B_ONLY, RATES = Schedule(0, 60), (5e-4, 1e-3, 2e-3)
 CYCLE_WEIGHT = 0.02  # per mm^2
 TEMPLATES, META_STEPS = ("plain", "pooled", "tokens"), 300
 
@@ -87,7 +87,7 @@ def learn_templates(guide: Model, patients: list[Patient]) -> dict[str, Model]:
     trainers["plain"].optimisers[0].param_groups[0]["params"] = []  # a new modulator changes nothing, and stays new
     for step in range(META_STEPS):
         batch = draw_batch(np.random.default_rng(step), 1, patients, 1.0, torch.device("cpu"))
-        references = [reference_field(guide.regnet, batch[0].problem)]
+        references = [regnet_field(guide.regnet, batch[0].forward)]
         for trainer in trainers.values():
             trainer.model.regnet = guide.regnet
             trainer.step(batch, references, min(1 - step / META_STEPS, 0.5))
@@ -95,16 +95,20 @@ def learn_templates(guide: Model, patients: list[Patient]) -> dict[str, Model]:
 
 
 @torch.no_grad()
-def field_of(row: Row, workspace: Workspace, model: Model) -> Field:
-    workspace.calibrate()
-    problem, template, schedule = workspace.problem(), model.template.weights.data, row.schedule
-    reference = problem.at_rest() if row.reference == "unused" else reference_field(model.regnet, problem)
+def field_of_row(row: Row, start: FitState) -> Field:
+    model = start.networks
+    forward, template, schedule = start.signal.at(), model.template.weights.data, row.schedule
+    reference = start.displacement if row.reference == "unused" else regnet_field(model.regnet, forward)
     spacing, kernel = (1.3 * PAPER.point_spacing, cubic_spline) if row.splines else (PAPER.point_spacing, linear)
     inr = Inr(
-        model.template, condition(model.modulator, problem.inputs(), problem.grid), problem.lattice, spacing, kernel
+        model.template,
+        condition(model.modulator, forward.resting_inputs, forward.grid),
+        forward.lattice,
+        spacing,
+        kernel,
     )
     offset = reference - inr(template) if row.reference == "added" else 0
-    loss_b, warp = step_b_loss(problem, model.regnet if row.embedding else None), Warp(problem.lattice, problem.lattice)
+    loss_b, warp = step_b_loss(forward, model.regnet if row.embedding else None), Warp(forward.lattice, forward.lattice)
 
     def cycle_loss(pair: Tensor) -> Tensor:
         there, back = map(inr, pair)
@@ -115,4 +119,4 @@ def field_of(row: Row, workspace: Workspace, model: Model) -> Field:
     else:
         loss_a = partial(discrepancy, reference)
         steps = steps_a_and_b(inr, template, loss_a, lambda field: loss_b(offset + field), schedule)
-    return workspace.placement.whole_field(as_field(offset + inr([template, *steps][-1]), problem.lattice))
+    return field_of(start.moved(offset + inr([template, *steps][-1])))

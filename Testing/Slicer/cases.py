@@ -11,8 +11,8 @@ from CMetaINRLib.identity import Identity
 from CMetaINRLib.io.contours import write_contours
 from CMetaINRLib.io.images import write_field, write_volume
 from CMetaINRLib.io.mrd import write_mrd
+from CMetaINRLib.phantoms.phantom import Phantom
 from CMetaINRLib.physics.simulation import simulate
-from CMetaINRLib.training.phantom import Phantom
 
 AXES = Rotation.from_rotvec([0.12, -0.1, 0.3]).apply(np.eye(3)[::-1])
 SMALL = Grid.around((18, 60, 64), (8, 4.5, 5.25), (4, -3, -10), AXES)

@@ -3,7 +3,7 @@
 import pytest
 import slicer
 
-from CMetaINRLib.training.phantom import Phantom
+from CMetaINRLib.phantoms.phantom import Phantom
 from Testing.Slicer import cases
 from Testing.Slicer.stand_ins.application import Application
 from Testing.Slicer.user import User

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from PySide6 import QtGui
 
-from CMetaINRLib.training.phantom import Phantom
+from CMetaINRLib.phantoms.phantom import Phantom
 from Testing.Slicer import cases
 from Testing.Slicer.icon import draw_icon
 from Testing.Slicer.rendering import SliceView, chart_picture

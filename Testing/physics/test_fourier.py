@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from CMetaINRLib import Grid, Volume, simulate
 from CMetaINRLib.physics import trajectories
 from CMetaINRLib.physics.encoding import Encoding, Sampling
+from CMetaINRLib.physics.hybrid import to_hybrid_space
 from CMetaINRLib.physics.nufft import Nufft
-from CMetaINRLib.physics.planes import arrange
 from CMetaINRLib.physics.simulation import scan_of_image, surface_coils
 from Testing.support import exact_dft, oblique_grid, relative_error, smooth
 
@@ -84,30 +84,30 @@ def test_simulation_and_forward_model_are_the_dft_for_each_coil(trajectory, shap
     )
     cycles = (scan.trajectory * grid.spacing).reshape(-1, 3)
     assert relative_error(scan.data.reshape(2, -1), [exact_dft(each * image, cycles) for each in maps]) < 2e-3
-    planes = arrange(scan)
-    axes = planes.frequencies.shape[-1]
-    if planes.is_stack or shape[0] > 1:
-        sampling = Sampling(shape[-axes:], grid.spacing[-axes:], planes.frequencies.reshape(-1, axes))
+    hybrid = to_hybrid_space(scan)
+    axes = hybrid.frequencies.shape[-1]
+    if hybrid.is_stack or shape[0] > 1:
+        sampling = Sampling(shape[-axes:], grid.spacing[-axes:], hybrid.frequencies.reshape(-1, axes))
         predicted = Encoding(sampling, torch.from_numpy(maps))(torch.from_numpy(image))
-        assert relative_error(predicted.flatten(), planes.data.ravel()) < 2e-2
-    assert planes.is_stack == (trajectory == "stars")
+        assert relative_error(predicted.flatten(), hybrid.data.ravel()) < 2e-2
+    assert hybrid.is_stack == (trajectory == "stars")
 
 
 def test_missing_partitions_are_projected_out_of_the_prediction():
     grid = oblique_grid((8, 13, 11))
     image = smooth(grid.shape, width=0.5)
     scan = simulate(Volume(image, grid), 3, noise=0)
-    planes = arrange(scan.select(np.arange(24) % 8 > 1))
-    mixing = torch.from_numpy(planes.slice_mixing).cfloat()
-    sampling = Sampling(grid.shape[1:], grid.spacing[1:], planes.frequencies.reshape(-1, 2), slice_mixing=mixing)
-    assert relative_error(sampling(torch.from_numpy(image)).flatten(), planes.data.ravel()) < 5e-3
+    hybrid = to_hybrid_space(scan.select(np.arange(24) % 8 > 1))
+    mixing = torch.from_numpy(hybrid.slice_mixing).cfloat()
+    sampling = Sampling(grid.shape[1:], grid.spacing[1:], hybrid.frequencies.reshape(-1, 2), slice_mixing=mixing)
+    assert relative_error(sampling(torch.from_numpy(image)).flatten(), hybrid.data.ravel()) < 5e-3
 
 
 def test_order_of_readouts_does_not_matter():
     grid = oblique_grid()
     scan = simulate(Volume(smooth(grid.shape), grid), 5)
     shuffled = scan.select(np.random.default_rng(0).permutation(35))
-    np.testing.assert_array_equal(arrange(shuffled).data, arrange(scan).data)
+    np.testing.assert_array_equal(to_hybrid_space(shuffled).data, to_hybrid_space(scan).data)
 
 
 def test_an_image_stands_in_as_its_exact_spectrum():

@@ -9,7 +9,7 @@ from CMetaINRLib import Grid, Scan, Volume, simulate
 from CMetaINRLib.physics import trajectories
 from CMetaINRLib.physics.coils import mix_coils, noise_variance, virtual_coils
 from CMetaINRLib.physics.delays import find_delay
-from CMetaINRLib.physics.planes import arrange
+from CMetaINRLib.physics.hybrid import to_hybrid_space
 from Testing.support import exact_dft, smooth, torso
 
 
@@ -40,11 +40,11 @@ def test_delays_are_found_from_where_spokes_cross(delay):
     scan = Scan(
         exact_dft(image, true.reshape(-1, 2)).reshape(1, 9, 62).astype("c8"), (cycles / grid.spacing).astype("f4"), grid
     )
-    assert find_delay(arrange(scan)) == pytest.approx(np.array(delay), abs=0.03)
+    assert find_delay(to_hybrid_space(scan)) == pytest.approx(np.array(delay), abs=0.03)
 
 
 def test_a_koosh_ball_gets_one_delay():
     grid = Grid.around((9, 25, 25), (5, 2, 2))
     scan = simulate(Volume(2 + smooth(grid.shape), grid), 4, trajectory="kooshball", noise=0)
     late = replace(scan, data=np.roll(scan.data, -1, -1))
-    assert find_delay(arrange(late)) == pytest.approx(np.eye(3), abs=0.03)
+    assert find_delay(to_hybrid_space(late)) == pytest.approx(np.eye(3), abs=0.03)

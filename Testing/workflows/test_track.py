@@ -23,7 +23,7 @@ from CMetaINRLib.io.contours import write_contours
 from CMetaINRLib.io.images import write_volume
 from CMetaINRLib.io.mrd import write_mrd
 from CMetaINRLib.io.stream import read_frames
-from CMetaINRLib.training.phantom import field_error
+from CMetaINRLib.phantoms.phantom import field_error
 from CMetaINRLib.workflows.live import Receiver
 from CMetaINRLib.workflows.replay import replay
 from Testing.support import torso

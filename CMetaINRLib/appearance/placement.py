@@ -1,0 +1,141 @@
+"""Putting the prior where the scanner would see it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..grid import Grid
+from ..measures.inverse import invert
+from ..measures.jacobian import determinant, displacement_gradient
+from ..physics.resampling import Separable, blurred, lanczos, with_midpoints
+from ..physics.warping import Warp, field_tensor, is_inside, sample, vectors_at
+from ..volume import Field, Volume
+
+REACH_MM = 40.0  # how far beyond the slab the prior is kept, for tissue that moves in
+LEAST_OVERLAP = 0.1
+STILL_PHASE_MM = 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The known part of the map from the scan's raw coordinates to the prior.
+
+    Attributes:
+        rigid: (4, 4), on-board to prior LPS points.
+        distortion: raw point + vector = true point.
+    """
+
+    rigid: np.ndarray = field(default_factory=lambda: np.eye(4))
+    distortion: Field | None = None
+
+    @classmethod
+    def of(cls, rigid: np.ndarray | None, distortion: Field | None) -> "Placement":
+        """Return the placement that a user's optional transform and distortion give."""
+        return cls(np.eye(4) if rigid is None else np.asarray(rigid, float), distortion)
+
+    def shifted(self, shift: np.ndarray) -> "Placement":
+        """This placement after on-board points have moved by (3,) LPS mm."""
+        translation = np.eye(4)
+        translation[:3, 3] = shift
+        return replace(self, rigid=self.rigid @ translation)
+
+    def to_prior(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) LPS points of the placed prior, as points of the prior itself."""
+        if self.distortion is not None:
+            points = points + vectors_at(self.distortion, points)
+        return points @ self.rigid[:3, :3].T + self.rigid[:3, 3]
+
+    def whole_field(self, motion: Field) -> Field:
+        """From true on-board points to the prior, given the motion from raw points to the placed prior."""
+        points = motion.grid.all_points()
+        if self.distortion is None:
+            moved = points + motion.vectors
+        else:
+            moved = points + invert(self.distortion, motion.grid).vectors
+            moved += vectors_at(motion, moved)
+        return Field((self.to_prior(moved) - points).astype(np.float32), motion.grid)
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedPrior:
+    """The prior on a grid with the scan's axes.
+
+    Attributes:
+        image: (slices, rows, columns), with bright tissue near 1. If complex, it has just the fine detail of the
+            phase, which belongs to the tissue and moves with it.
+        phase: like `image`, of size 1; the smooth rest of a complex prior's phase, which stays with the scanner.
+        known: like `image`; 1 where the prior has data. None if it has everywhere.
+    """
+
+    image: Tensor
+    grid: Grid
+    phase: Tensor | None
+    known: Tensor | None
+
+
+def brightness(array: np.ndarray) -> float:
+    """The intensity that is scaled to 1: the 99th percentile, or the peak of a nearly empty image."""
+    some = abs(array[:, ::3, ::3])
+    return float(np.percentile(some, 99) or abs(array).max())
+
+
+def check_overlap(prior: Grid, scan: Grid) -> None:
+    """Refuse a prior that shares next to nothing with the scan."""
+    shares = [a.contains(b.resized((12, 12, 12)).all_points()).mean() for a, b in ((prior, scan), (scan, prior))]
+    if max(shares) < LEAST_OVERLAP:
+        raise InputError(
+            f"The prior lies outside the scan: their centres are {np.linalg.norm(prior.centre - scan.centre):.0f} mm"
+            " apart. Check that both show the same anatomy, or align them with --initial-transform."
+        )
+
+
+def place(prior: Volume, scan: Grid, placement: Placement, device: torch.device) -> PlacedPrior:
+    """Reorient the prior, and resample it only if it is oblique to the scan or must be distorted."""
+    array, grid = _reoriented(prior.array, prior.grid.moved(np.linalg.inv(placement.rigid)), scan.axes)
+    check_overlap(grid, scan)
+    scaled = np.divide(
+        array, brightness(array), dtype=np.complex64 if np.iscomplexobj(array) else np.float32, order="C"
+    )
+    image, known = torch.from_numpy(scaled).to(device), None
+    if placement.distortion is not None or not np.allclose(grid.axes, scan.axes, atol=1e-4):
+        image, grid, known = _resampled(image, grid, scan, placement.distortion)
+    if image.is_complex():
+        phase = blurred(image, grid, STILL_PHASE_MM).sgn()
+        return PlacedPrior(image * phase.conj(), grid, phase, known)
+    return PlacedPrior(image, grid, None, known)
+
+
+def _reoriented(array: np.ndarray, grid: Grid, axes: np.ndarray) -> tuple[np.ndarray, Grid]:
+    """The same voxels, with each array axis as near as possible to one of `axes`."""
+    order = grid.nearest_axes(axes)
+    signs = np.where((axes * grid.axes[order]).sum(1) < 0, -1, 1)
+    corner = np.zeros(3)
+    corner[order] = (signs < 0) * (np.array(grid.shape)[order] - 1)
+    array = np.flip(array.transpose(order), tuple(np.flatnonzero(signs < 0)))
+    return array, Grid(array.shape, grid.spacing[order], grid.points(corner), grid.axes[order] * signs[:, None])
+
+
+def _resampled(image: Tensor, grid: Grid, scan: Grid, distortion: Field | None) -> tuple[Tensor, Grid, Tensor]:
+    device = image.device
+    spacing = np.maximum(scan.spacing, [1.5, 2, 2])  # finer detail is never used
+    wanted = Grid.around(scan.shape, spacing, scan.centre, scan.axes)
+    half = scan.extent * [0.5, 1, 1] + [REACH_MM, 0, 0]
+    corners = np.clip((grid.corners - scan.centre) @ scan.axes.T, -half, half) @ scan.axes + scan.centre
+    target = wanted.covering(corners)
+    needed = grid.coarsened(spacing * 0.95)
+    sharpen, halves = with_midpoints(needed, device)
+    source = sharpen(Separable.between(grid, needed, device, lanczos(3))(image))
+    offsets, density = torch.zeros((3, *target.shape), device=device), torch.ones((), device=device)
+    if distortion is not None:
+        offsets = sample(field_tensor(distortion, device), Warp(distortion.grid, target, device).at_rest)
+        along_axes = torch.einsum("dc,c...->d...", offsets.new_tensor(target.axes), offsets)
+        density = determinant(
+            displacement_gradient(along_axes, target.spacing)
+        )  # signal piles up where the image is squeezed
+    known = is_inside(Warp(grid, target, device, np.eye(3)).coordinates(offsets))
+    values = sample(source[None], Warp(halves, target, device, np.eye(3)).coordinates(offsets))[0]
+    # Beyond the slab's ends anatomy goes on, so the last slice is the best guess; beside the prior it may be air.
+    return values * known.any(0) * density, target, known.float()

@@ -1,1 +1,0 @@
-"""From a prior and a scan in memory to a field."""

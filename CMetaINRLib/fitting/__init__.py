@@ -1,0 +1,1 @@
+"""The objective, the stages that lower it, and their optimisers."""

@@ -1,0 +1,1 @@
+"""Synthetic anatomy and motion, for the demo and for training."""

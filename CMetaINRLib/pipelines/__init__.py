@@ -1,0 +1,1 @@
+"""Estimating and tracking in memory, and their presets."""

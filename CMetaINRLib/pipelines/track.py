@@ -1,0 +1,272 @@
+"""Following motion one frame at a time."""
+
+import hashlib
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..appearance.placement import Placement
+from ..contours import Contours
+from ..errors import InputError
+from ..fitting.devices import choose_device, computing
+from ..fitting.frames import LearnMotion, SolveFrame
+from ..fitting.stages import FitAppearance, IfAppearanceDiffers, RunRegNet
+from ..fitting.state import FitState, run_stages
+from ..measures.inverse import inverse_at
+from ..measures.jacobian import determinant, displacement_gradient
+from ..measures.structures import clouds
+from ..motion.low_rank import LowRankMotion
+from ..motion.prediction import Predictor
+from ..networks.model import load_model
+from ..progress import SILENT, Monitor
+from ..quality.evidence import FrameEvidence
+from ..quality.verdicts import verdict_of_frame
+from ..result import Verdict
+from ..scan import Scan
+from ..series import Calibration, Frame
+from ..volume import Field, Volume
+from .outcome import field_of
+from .presets import COARSE_MM, START, TRACKING_PASSES, check_preset
+from .start import start_fit
+
+TRACKING_MM = 5.04  # finer pixels would not keep up with breathing
+UNUSUAL = 1.4  # a frame that fits this much worse than its forerunners is solved a second time
+POINTS = 300  # per structure
+
+
+@dataclass(frozen=True)
+class _Arrival:
+    index: int
+    scan: Scan
+    clock: float
+
+
+def _with_frame(state: FitState, frame: Scan) -> FitState:
+    return replace(state, signal=replace(state.signal, measurement=state.signal.measurement.of_frame(frame)))
+
+
+def _misfit(state: FitState) -> Tensor:
+    return state.signal.at(TRACKING_MM).misfit_of(state.displacement)
+
+
+def _level(misfit: Tensor) -> float:
+    """Return the median plane's misfit, as a share of the signal."""
+    return float(misfit.median().sqrt())
+
+
+class Tracker:
+    """Give it frames in order with `add`. After calibration, an answer uses nothing later than its frame.
+
+    Args:
+        calibration_frames: how many frames are fitted together first.
+        calibration: one from an earlier series with the same prior and geometry, to use instead.
+        target: the structure whose predicted centre is compared with `margin`, in mm from its place in the prior.
+        latency: seconds past the middle of a frame for which that is predicted.
+        frame_seconds: how long a frame takes to acquire; by default its readouts times the scan's repetition time.
+
+    Attributes:
+        calibration: None until enough frames have come.
+    """
+
+    def __init__(
+        self,
+        prior: Volume,
+        contours: Contours | None = None,
+        *,
+        calibration_frames: int = 24,
+        calibration: Calibration | None = None,
+        target: str | None = None,
+        margin: float = 5.0,
+        latency: float = 0.4,
+        frame_seconds: float | None = None,
+        model: str | Path = "general",
+        preset: str = "default",
+        device: str = "auto",
+        initial_transform: np.ndarray | None = None,
+        distortion: Field | None = None,
+    ) -> None:
+        found = zip(contours.structures, clouds(contours), strict=True) if contours else ()
+        self._points = {each.name: cloud.even_sample(POINTS) for each, cloud in found if len(cloud.points)}
+        if target is not None and target not in self._points:
+            raise InputError(
+                f"There is no structure {target}. Give --labels, and a --target from: {', '.join(self._points)}."
+            )
+        if (
+            calibration_frames < 1
+            or not (margin > 0 and 0 <= latency < 10)
+            or not (frame_seconds is None or frame_seconds > 0)
+        ):
+            raise InputError(
+                "--calibration-frames, --margin and --frame-seconds must be above 0, and --latency 0 to 10 seconds."
+            )
+        self._digest = hashlib.sha256(prior.array.data).hexdigest()
+        if calibration is not None and calibration.prior_digest != self._digest:
+            raise InputError("The calibration was made with another prior. Give that prior, or calibrate again.")
+        self.calibration, self.frame_seconds, self._device = calibration, frame_seconds, choose_device(device)
+        self._networks, self._passes = load_model(model, self._device), TRACKING_PASSES[check_preset(preset)]
+        self._prior, self._contours = prior, contours
+        self._placement = Placement.of(initial_transform, distortion)
+        self._target, self._margin, self._latency, self._predictor = target, margin, latency, Predictor()
+        self._wanted = calibration_frames if calibration is None else 1
+        self._waiting: list[_Arrival] = []
+        self._started, self._next_index = False, 0
+
+    @property
+    def frames_wanted(self) -> int:
+        """How many more frames must come before the first answers."""
+        return 0 if self._started else self._wanted - len(self._waiting)
+
+    @computing()
+    @torch.no_grad()
+    def add(
+        self, frame: Scan, index: int | None = None, arrived: float | None = None, monitor: Monitor = SILENT
+    ) -> list[Frame]:
+        """The answers that this frame completes: none while calibrating, then all so far, then its own.
+
+        Args:
+            index: its place in the series, if frames were skipped.
+            arrived: the `time.perf_counter()` at which its last readout came, if that was before now.
+        """
+        arrival = _Arrival(self._next_index if index is None else index, frame, arrived or time.perf_counter())
+        self._next_index = arrival.index + 1
+        if self.frame_seconds is None:
+            if frame.repetition_time is None:
+                raise InputError("The scan does not say how long a frame takes. Give --frame-seconds.")
+            self.frame_seconds = frame.repetition_time * frame.data.shape[1]
+        self._check_like_first(frame)
+        if self._started:
+            return [self._follow(arrival)]
+        self._waiting.append(arrival)
+        return [] if self.frames_wanted else self.finish(monitor)
+
+    @computing()
+    @torch.no_grad()
+    def finish(self, monitor: Monitor = SILENT) -> list[Frame]:
+        """Answer the frames that still wait, if a series ends before its calibration is complete."""
+        waiting, self._waiting = self._waiting, []
+        if not waiting:
+            return []
+        answers = (
+            self._calibrate(waiting, monitor)
+            if self.calibration is None
+            else self._resume(waiting[0], self.calibration)
+        )
+        self._started = True
+        return answers
+
+    def _check_like_first(self, frame: Scan) -> None:
+        if not (self._started or self._waiting):
+            self._first = frame
+        if not frame.grid.matches(self._first.grid) or frame.data.shape[::2] != self._first.data.shape[::2]:
+            raise InputError(
+                "A frame has another geometry, coils or readout length than the first. Track each scan apart."
+            )
+
+    def _pooled(self, arrivals: list[_Arrival], placement: Placement) -> FitState:
+        scans = [each.scan for each in arrivals]
+        data, trajectory = (
+            np.concatenate([each.data for each in scans], 1),
+            np.concatenate([each.trajectory for each in scans]),
+        )
+        pooled = replace(scans[0], data=data, trajectory=trajectory, frames=None)
+        return start_fit(self._prior, pooled, self._contours, placement, self._networks, self._device, holds_out=False)
+
+    def _calibrate(self, arrivals: list[_Arrival], monitor: Monitor) -> list[Frame]:
+        refit = IfAppearanceDiffers((RunRegNet(3), FitAppearance(COARSE_MM)))
+        pooled = run_stages((*START, refit), self._pooled(arrivals[:: max(len(arrivals) // 8, 1)], self._placement))
+        resting, placement = FitState.at_rest(pooled.signal, self._networks), pooled.signal.prior.placement
+        fields = torch.stack(
+            [
+                RunRegNet(self._passes)(_with_frame(resting, each.scan), SILENT).displacement
+                for each in monitor.part(0, 0.4).over(arrivals, len(arrivals), "Running KS-RegNet")
+            ]
+        )
+        # Coils and contrast are best fitted to frames in one state of motion, and people pause in one.
+        nearest = torch.cdist(fields.flatten(1), fields.flatten(1)).topk(-(-len(arrivals) // 4), largest=False)
+        still = nearest.indices[nearest.values.sum(1).argmin()]
+        paused = self._pooled([arrivals[each] for each in still], placement).moved(fields[still].mean(0))
+        paused = FitAppearance(TRACKING_MM)(paused, SILENT)
+        frames = [_with_frame(paused, each.scan).moved(field) for each, field in zip(arrivals, fields, strict=True)]
+        motion, parameters = LearnMotion(TRACKING_MM)(frames, monitor.part(0.4, 0.95))
+        paused = replace(paused, motion=motion, parameters=parameters[still].mean(0))
+        paused = IfAppearanceDiffers((FitAppearance(TRACKING_MM),))(paused, SILENT)
+        frames = [
+            replace(paused, signal=replace(paused.signal, measurement=frame.signal.measurement), parameters=own)
+            for frame, own in zip(frames, parameters, strict=True)
+        ]
+        misfits = [_level(_misfit(each)) for each in frames]
+        self._usual_misfit, self._state = float(np.quantile(misfits, 0.8)), frames[-1]
+        self._solve = SolveFrame.like(frames[::-8], motion, TRACKING_MM, self._usual_misfit**2)
+        self.calibration = Calibration(
+            motion.components.cpu().numpy(),
+            paused.signal.prior.lattice,
+            placement.rigid,
+            self._usual_misfit,
+            self._digest,
+        )
+        return [self._answer(*each, True) for each in zip(arrivals, frames, misfits, strict=True)]
+
+    def _resume(self, arrival: _Arrival, calibration: Calibration) -> list[Frame]:
+        """Coils and gain may have changed since the calibration, so they are fitted again on the first frame."""
+        state = self._pooled([arrival], replace(self._placement, rigid=calibration.rigid))
+        if not state.signal.prior.lattice.matches(calibration.lattice):
+            raise InputError("The calibration was made with another scan geometry. Calibrate again.")
+        components, self._usual_misfit = torch.from_numpy(calibration.components), calibration.usual_misfit
+        motion = LowRankMotion(components.to(self._device), calibration.lattice)
+        state = replace(state, motion=motion, parameters=torch.zeros_like(motion.size_cost))
+        for _ in range(3):
+            state = FitAppearance(TRACKING_MM)(state, SILENT)
+            solve = SolveFrame.like([state], motion, TRACKING_MM, self._usual_misfit**2)
+            state = replace(solve, evaluations=2 * solve.evaluations)(state, SILENT)
+        self._state, self._solve = state, replace(solve, recent=_misfit(state))
+        return [self._follow(arrival)]
+
+    def _follow(self, arrival: _Arrival) -> Frame:
+        state, solve = _with_frame(self._state, arrival.scan), self._solve
+        for _ in range(2):
+            state = solve(state, SILENT)
+            solve = replace(solve, recent=_misfit(state))
+            if _level(solve.recent) < UNUSUAL * max(self._usual_misfit, _level(self._solve.recent)):
+                break
+        answer = self._answer(arrival, state, _level(solve.recent), False)
+        if answer.verdict != Verdict.REJECTED:  # one corrupt frame must not lead the next astray
+            self._state, self._solve = state, solve
+        return answer
+
+    def _answer(self, arrival: _Arrival, state: FitState, misfit: float, calibrating: bool) -> Frame:
+        assert self.frame_seconds is not None
+        field = field_of(state)
+        gradient = displacement_gradient(state.displacement[:, :, ::2, ::2], field.grid.spacing * [1, 2, 2])
+        folded = 100 * float((determinant(gradient) <= 0).float().mean())
+        verdict, reasons = verdict_of_frame(FrameEvidence(100 * misfit, misfit / max(self._usual_misfit, 1e-3), folded))
+        shifts, predicted, inside = {}, None, None
+        if self._points:
+            vectors = inverse_at(field, np.concatenate([*self._points.values()])).reshape(len(self._points), POINTS, 3)
+            shifts = dict(zip(self._points, vectors.mean(1, float), strict=True))
+        if self._target is not None:
+            predicted = shifts[self._target]
+            if verdict != Verdict.REJECTED:
+                self._predictor.add(arrival.index, predicted)
+                predicted = self._predictor.at(arrival.index + self._latency / self.frame_seconds)
+        seconds = time.perf_counter() - arrival.clock
+        late = calibrating or seconds > self.frame_seconds
+        if predicted is not None:
+            inside = bool(verdict == Verdict.ACCEPTED and not late and np.linalg.norm(predicted) <= self._margin)
+        return Frame(
+            arrival.index,
+            round((arrival.index + 0.5) * self.frame_seconds, 4),
+            field,
+            {name: shift.round(3).tolist() for name, shift in shifts.items()},
+            None if predicted is None else predicted.round(3).tolist(),
+            inside,
+            verdict,
+            reasons,
+            round(100 * misfit, 3),
+            round(seconds, 4),
+            late,
+            calibrating,
+        )

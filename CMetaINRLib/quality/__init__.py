@@ -1,0 +1,1 @@
+"""Residuals, evidence, verdicts and independent checks."""
