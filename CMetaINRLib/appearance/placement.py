@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..grid import Grid
 from ..measures.inverse import invert
 from ..measures.jacobian import determinant, displacement_gradient
@@ -88,7 +88,7 @@ def check_overlap(prior: Grid, scan: Grid) -> None:
     if max(shares) < LEAST_OVERLAP:
         raise InputError(
             f"The prior lies outside the scan: their centres are {np.linalg.norm(prior.centre - scan.centre):.0f} mm"
-            " apart. Check that both show the same anatomy, or align them with --initial-transform."
+            f" apart. Check that both show the same anatomy, or align them with {flag('initial_transform')}."
         )
 
 

@@ -8,7 +8,7 @@ from functools import cache
 import torch
 from threadpoolctl import ThreadpoolController
 
-from ..errors import InputError
+from ..errors import InputError, flag
 
 FULL_GPU = r"CUDA error: out of memory|CU[A-Z_]+_ALLOC_FAILED"  # from the libraries that allocate for themselves
 
@@ -24,7 +24,9 @@ def choose_device(name: str) -> torch.device:
         torch.ones(2, device=device).sum().item()
     except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
         cause = str(error).splitlines()[0]
-        raise InputError(f"The GPU cannot be used ({cause}). Install a matching torch, or use --device cpu.") from error
+        raise InputError(
+            f"The GPU cannot be used ({cause}). Install a matching torch, or use {flag('device')} cpu."
+        ) from error
     return device
 
 
@@ -43,4 +45,6 @@ def computing() -> Iterator[None]:
     except RuntimeError as error:
         if not isinstance(error, torch.OutOfMemoryError) and not re.search(FULL_GPU, str(error)):
             raise
-        raise InputError("The GPU is out of memory. Close other programs that use it, or use --device cpu.") from error
+        raise InputError(
+            f"The GPU is out of memory. Close other programs that use it, or use {flag('device')} cpu."
+        ) from error

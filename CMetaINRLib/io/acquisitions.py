@@ -118,7 +118,9 @@ def scan_from_acquisitions(
     samples = _gathered(imaging, [data[row] for row in chosen.imaging], coils, 2, starts, length)
     conjugate = header.siemens if options.conjugate is None else options.conjugate
     if conjugate and options.conjugate is None:
-        notes.append("The data is conjugated, as Siemens data needs. If the image is mirrored, use --no-conjugate.")
+        notes.append(
+            f"The data is conjugated, as Siemens data needs. If the image is mirrored, use {flag('no_conjugate')}."
+        )
     noise = _noise(heads[chosen.noise], [data[row] for row in chosen.noise], imaging[0], notes)
     readouts = Readouts(
         samples.view(np.complex64)[..., 0],
@@ -212,7 +214,8 @@ def _place(heads: np.ndarray, options: ScanOptions) -> tuple[np.ndarray, np.ndar
         turns = options.directions is None and np.ptp(directions, axis=0).max() > 1e-3
     if moves or turns:
         raise InputError(
-            "The scan moves or turns between readouts. Choose one --frame, or give --centre and --directions."
+            "The scan moves or turns between readouts. "
+            f"Choose one {flag('frame')}, or give {flag('centre')} and {flag('directions')}."
         )
     return positions[0].astype(float), directions[0].astype(float)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..scan import Scan
 from .arrays import find_variable, is_column_major, read_variables
 from .images import METAIMAGE, NIFTI, NRRD, has_suffix, read_image_file
@@ -23,17 +23,19 @@ def read_coil_maps(name: str, kspace: Path, scan: Scan) -> np.ndarray:
             raise InputError(f"The coil maps in {name} do not lie on the scan's grid. Resample them onto it.")
         maps = file.stack
     else:
-        variable = find_variable(name, kspace, {} if Path(name).is_file() else read_variables(kspace), "--coil-maps")
+        variable = find_variable(
+            name, kspace, {} if Path(name).is_file() else read_variables(kspace), flag("coil_maps")
+        )
         maps = variable.load()
         orders = (maps.T, maps) if is_column_major(variable.path) else (maps, maps.T)
         maps = next((order for order in orders if _long(order.shape) == _long(shape)), maps)
     if _long(maps.shape) != _long(shape):
         raise InputError(
             f"The coil maps are {dimensions(maps.shape)}, but the scan needs {dimensions(shape)} (coils, z, y, x) "
-            "or the reverse. Correct --coil-maps, or leave it out to have them estimated."
+            f"or the reverse. Correct {flag('coil_maps')}, or leave it out to have them estimated."
         )
     if not (np.isfinite(maps).all() and maps.any()):
-        raise InputError("The coil maps are blank or hold NaN. Leave --coil-maps out to have them estimated.")
+        raise InputError(f"The coil maps are blank or hold NaN. Leave {flag('coil_maps')} out to have them estimated.")
     return np.ascontiguousarray(maps.reshape(shape), np.complex64)
 
 

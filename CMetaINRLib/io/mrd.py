@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..memory import require_memory
 from ..scan import Scan
 from .acquisitions import DIRECTIONS, HEAD, NOISE, scan_from_acquisitions, select
@@ -36,7 +36,7 @@ def read_mrd(path: Path | str, options: ScanOptions = AS_STORED) -> Scan:
         names = mrd_groups(file)
         name = options.group or (names[0] if len(names) == 1 else None)
         if name not in names:
-            raise InputError(f"{path} holds the ISMRMRD groups {names}. Choose one with --group.")
+            raise InputError(f"{path} holds the ISMRMRD groups {names}. Choose one with {flag('group')}.")
         if "data" not in file[name] or not file[name]["data"].size:
             raise InputError(f"{path} holds a header but no readouts. Give raw k-space, not reconstructed images.")
         xml = bytes(np.ravel(file[name]["xml"][()])[0])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, flag
 
 
 @contextmanager
@@ -44,4 +44,4 @@ def choose(path: Path, descriptions: list[str], series: int | str | None) -> int
         return numbers.index(str(series))
     offers = "; ".join(f"{number} = {text}" for number, text in zip(numbers, descriptions, strict=True))
     cause = f"holds {len(numbers)} volumes" if series is None else f"has no volume {series}"
-    raise InputError(f"{path} {cause}. Choose one with --series NUMBER: {offers}.")
+    raise InputError(f"{path} {cause}. Choose one with {flag('series')} NUMBER: {offers}.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..scan import Scan
 from .scan_options import ScanOptions
 from .spaces import Spaces, placed
@@ -13,7 +13,7 @@ from .units import UNIT_REMEDY, is_stack
 
 FEWEST_SAMPLES = 4
 NYQUIST_SLACK = 0.56  # cycles per voxel; measured trajectories pass 0.5 a little
-MEMORY_REMEDY = "Use part of it, with --frame or --spoke-range."
+MEMORY_REMEDY = f"Use part of it, with {flag('frame')} or {flag('spoke_range')}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +55,16 @@ def chosen_readouts(spokes: np.ndarray, frames: np.ndarray, options: ScanOptions
         kept = np.flatnonzero(frames == options.frame)
         if not len(kept):
             raise InputError(
-                f"The scan has no frame {options.frame}. Give --frame a number from {frames.min()} to {frames.max()}."
+                f"The scan has no frame {options.frame}. "
+                f"Give {flag('frame')} a number from {frames.min()} to {frames.max()}."
             )
     if options.spoke_range:
         first, stop = options.spoke_range
         present, ranks = np.unique(spokes[kept], return_inverse=True)
         if not 0 <= first < stop <= len(present):
-            raise InputError(f"The scan has {len(present)} spokes. Give a --spoke-range within 0 {len(present)}.")
+            raise InputError(
+                f"The scan has {len(present)} spokes. Give a {flag('spoke_range')} within 0 {len(present)}."
+            )
         kept = kept[(ranks >= first) & (ranks < stop)]
     return kept, frames[kept]
 
@@ -70,7 +73,7 @@ def require_samples(count: int) -> None:
     """Refuse readouts that are too short to be a line through k-space."""
     if count < FEWEST_SAMPLES:
         raise InputError(
-            f"The scan's readouts have {max(count, 0)} usable samples. Give imaging data, or check --axes."
+            f"The scan's readouts have {max(count, 0)} usable samples. Give imaging data, or check {flag('axes')}."
         )
 
 
@@ -97,7 +100,7 @@ def _centre_partition(readouts: Readouts, energies: np.ndarray, notes: list[str]
     if abs(centre - brightest) > 1 and centre < len(means) and 0 < 4 * means[centre] < means[brightest]:
         raise InputError(
             f"The signal peaks in partition {brightest}, but kz = 0 should be partition {centre}. "
-            "Say which is right with --centre-partition."
+            f"Say which is right with {flag('centre_partition')}."
         )
     return centre
 
@@ -119,7 +122,7 @@ def _kz_steps(
     if last - first > stated or not first <= 0 <= last or (stated == 1) != (first == last):
         raise InputError(
             f"The readouts lie in partitions {first} to {last} from kz = 0, which does not suit {stated:g} slices. "
-            "Check --matrix and --centre-partition."
+            f"Check {flag('matrix')} and {flag('centre_partition')}."
         )
     return steps
 
@@ -140,14 +143,16 @@ def assemble(readouts: Readouts, spaces: Spaces, options: ScanOptions, conjugate
     if not 0.02 < reach < NYQUIST_SLACK:
         raise InputError(
             f"The trajectory reaches {reach:.3g} cycles per voxel, where about 0.5 is expected. "
-            f"Check --matrix. {UNIT_REMEDY}"
+            f"Check {flag('matrix')}. {UNIT_REMEDY}"
         )
     data = readouts.data
     if conjugate:
         data = data.conj()
     if options.fov_shift:
         if not positioned:
-            raise InputError("--fov-shift needs the scan's place. Give both --centre and --directions.")
+            raise InputError(
+                f"{flag('fov_shift')} needs the scan's place. Give both {flag('centre')} and {flag('directions')}."
+            )
         data = data * np.exp(2j * np.pi * trajectory @ (grid.axes @ grid.centre)).astype(np.complex64)
         notes.append("The phase origin is moved from the isocentre to the centre of the scan.")
     frames = readouts.frames if np.ptp(readouts.frames) else None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..scan import Scan
 from .arrays import BART, Variable, find_variable, is_column_major, listing, read_variables
 from .reading import dimensions
@@ -19,7 +19,7 @@ DATA_NAMES = ("kdata", "rawdata", "rawkspacedata", "kspace", "ksp", "data")
 TRAJECTORY_NAMES = ("k", "traj", "trajectory", "ktraj", "coordinates", "coords")
 BART_AXES = {1: "samples", 2: "spokes", 3: "coils", 10: "frames"}
 ORDER = ("coils", "frames", "spokes", "partitions", "samples")
-AXES_REMEDY = f"Name the data's axes in order with --axes, from {','.join(AXES)}."
+AXES_REMEDY = f"Name the data's axes in order with {flag('axes')}, from {','.join(AXES)}."
 
 
 def read_research_scan(path: Path, options: ScanOptions, allow_unknown_size: bool = False) -> Scan:
@@ -28,7 +28,7 @@ def read_research_scan(path: Path, options: ScanOptions, allow_unknown_size: boo
     data_variable, trajectory_variable = _choose_variables(path, options)
     data = data_variable.load()
     if not np.iscomplexobj(data):
-        raise InputError(f"{data_variable} in {path} is not complex, so it is not k-space. Choose with --data.")
+        raise InputError(f"{data_variable} in {path} is not complex, so it is not k-space. Choose with {flag('data')}.")
     stored = None if trajectory_variable is None else _columns_last(trajectory_variable, data.shape)
     names = _axis_names(data_variable, stored, options)
     data = data.squeeze()
@@ -73,23 +73,23 @@ def _usual(variables: dict[str, Variable], names: tuple[str, ...]) -> list[Varia
 def _choose_variables(path: Path, options: ScanOptions) -> tuple[Variable, Variable | None]:
     variables = read_variables(path)
     if options.data:
-        data = find_variable(options.data, path, variables, "--data")
+        data = find_variable(options.data, path, variables, flag("data"))
     else:
         candidates = _usual(variables, DATA_NAMES) or [
             item for item in variables.values() if max(item.shape, default=0) > 3
         ]
         if len(candidates) != 1:
-            raise InputError(f"{path} holds {listing(variables)}. Name the k-space samples with --data.")
+            raise InputError(f"{path} holds {listing(variables)}. Name the k-space samples with {flag('data')}.")
         data = candidates[0]
     if options.scheme:
         return data, None
     if options.trajectory:
-        return data, find_variable(options.trajectory, path, variables, "--trajectory")
+        return data, find_variable(options.trajectory, path, variables, flag("trajectory"))
     candidates = [variable for variable in _usual(variables, TRAJECTORY_NAMES) if variable is not data]
     if len(candidates) != 1:
         raise InputError(
             f"{path} holds {listing(variables)}, and no single trajectory was found. "
-            f"{SCHEME_REMEDY} Or name the variable or file with --trajectory."
+            f"{SCHEME_REMEDY} Or name the variable or file with {flag('trajectory')}."
         )
     return data, candidates[0]
 
@@ -114,7 +114,7 @@ def _columns_last(variable: Variable, data_shape: tuple[int, ...]) -> np.ndarray
             return candidate.astype(np.float32)
     raise InputError(
         f"The trajectory {variable} does not fit data of {dimensions(data_shape)}. "
-        "Give --trajectory kx + i ky for each sample, or 2 or 3 coordinates on the first or last axis."
+        f"Give {flag('trajectory')} kx + i ky for each sample, or 2 or 3 coordinates on the first or last axis."
     )
 
 
@@ -174,14 +174,17 @@ def _spaces(
     if not (options.matrix and options.field_of_view) and not (allow_unknown_size and (reach or options.matrix)):
         raise InputError(
             f"{path} does not state the size of its image. "
-            "Give --matrix X Y Z and --field-of-view X Y Z, or an image on the same grid with --geometry-from."
+            f"Give {flag('matrix')} X Y Z and {flag('field_of_view')} X Y Z, "
+            f"or an image on the same grid with {flag('geometry_from')}."
         )
     across = 2 * np.ceil(reach - 0.01)
     matrix = np.array(options.matrix or (across, across, depth or across), float)
     if not options.matrix:
-        notes.append("No --matrix is given, so the readouts are taken not to be oversampled.")
+        notes.append(f"No {flag('matrix')} is given, so the readouts are taken not to be oversampled.")
     if not options.field_of_view:
-        notes.append("No --field-of-view is given, so voxels are taken to be 1 mm. An estimate needs the true size.")
+        notes.append(
+            f"No {flag('field_of_view')} is given, so voxels are taken to be 1 mm. An estimate needs the true size."
+        )
     recon = Space(matrix, np.array(options.field_of_view or matrix))
     oversampled = np.array([across if across > 1.1 * matrix[0] else matrix[0], *matrix[1:]])
     return Spaces(Space(oversampled, oversampled * recon.voxel), recon)

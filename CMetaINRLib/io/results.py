@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..identity import ANONYMOUS, Identity
 from ..result import Result, StructureReport, Verdict
 from .contours import write_contours
@@ -95,7 +95,9 @@ def read_report(folder: Path | str) -> dict[str, Any]:
         report = json.loads((Path(folder) / REPORT).read_bytes())
         newer = report["format_version"] > FORMAT_VERSION
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder} holds no readable {REPORT}. Name the --output folder of an estimate.") from error
+        raise InputError(
+            f"{folder} holds no readable {REPORT}. Name the {flag('output')} folder of an estimate."
+        ) from error
     if newer:
         raise InputError(f"The result in {folder} was written by a newer cmetainr. Upgrade to read it.")
     return report

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..physics.trajectories import GOLDEN_ANGLE, koosh_ball
 from .scan_options import SCHEMES, ScanOptions
 from .spaces import Spaces
 
-SCHEME_REMEDY = f"Name the sampling with --scheme {'|'.join(SCHEMES)}."
+SCHEME_REMEDY = f"Name the sampling with {flag('scheme')} {'|'.join(SCHEMES)}."
 
 
 def spoke_numbers(counters: np.ndarray, frames: np.ndarray, options: ScanOptions) -> np.ndarray:
@@ -16,7 +16,7 @@ def spoke_numbers(counters: np.ndarray, frames: np.ndarray, options: ScanOptions
     if restarts and options.frame_angles is None and str(options.scheme).startswith("golden"):
         raise InputError(
             "The spoke numbers restart in each frame, and the file does not say whether the angles do. "
-            "Say so with --frame-angles repeat|continue."
+            f"Say so with {flag('frame_angles')} repeat|continue."
         )
     return counters + frames * (counters.max() + 1) if options.frame_angles == "continue" else counters
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..grid import Grid
 from ..memory import require_memory
 from .reading import dimensions
@@ -41,20 +41,22 @@ class Spaces:
     def __post_init__(self) -> None:
         for space in (self.recon, self.encoded):
             if not (space.matrix >= 1).all():
-                raise InputError(f"The scan's matrix is {dimensions(space.matrix)}. Give it with --matrix X Y Z.")
+                raise InputError(
+                    f"The scan's matrix is {dimensions(space.matrix)}. Give it with {flag('matrix')} X Y Z."
+                )
             if not (np.isfinite(space.extent).all() and space.extent.min() > 0) or (
                 space.extent[0] < SMALLEST_FIELD_OF_VIEW_MM
             ):
                 cause = "probably in metres" if space.extent.min() > 0 else "so the header does not state it"
                 raise InputError(
                     f"The scan's field of view is {dimensions(space.extent)} mm, {cause}. "
-                    "Give it in mm with --field-of-view X Y Z."
+                    f"Give it in mm with {flag('field_of_view')} X Y Z."
                 )
         matrix = self.image().matrix
         require_memory(
             BYTES_PER_VOXEL * math.prod(matrix.tolist()),
             f"The scan's matrix of {dimensions(matrix)}",
-            "Check the header, or give the true size with --matrix X Y Z.",
+            f"Check the header, or give the true size with {flag('matrix')} X Y Z.",
         )
 
     def readout_step(self, reach: float) -> float:
@@ -112,12 +114,14 @@ def placed(
     directions = directions if options.directions is None else np.reshape(options.directions, (3, 3))
     if centre is None or directions is None or not directions.any(axis=1).all():
         if options.centre or options.directions:
-            raise InputError("The file does not say where the scan lies. Give both --centre and --directions.")
+            raise InputError(
+                f"The file does not say where the scan lies. Give both {flag('centre')} and {flag('directions')}."
+            )
         notes.append("The file does not say where the scan lies, so it is taken to share the prior's centre and axes.")
         return Grid.around(space.matrix[::-1], space.voxel[::-1]), False
     if not (np.isfinite(centre).all() and np.allclose(directions @ directions.T, np.eye(3), atol=5e-3)):
         raise InputError(
             "The scan's position is not a number, or its axes are not unit vectors at right angles. "
-            "Give them with --centre and --directions."
+            f"Give them with {flag('centre')} and {flag('directions')}."
         )
     return Grid.around(space.matrix[::-1], space.voxel[::-1], centre, directions[::-1]), True

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, flag
 
 PREVIOUS = "previous"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -25,7 +25,9 @@ def _scratch(folder: Path) -> Iterator[Path]:
     except OSError as error:
         if not any(getattr(each, "errno", None) in NO_ROOM for each in (error, error.__cause__)):  # pydicom wraps it
             raise
-        raise OSError(f"There is no room left in {folder}. Free some disk space, or name another --output.") from error
+        raise OSError(
+            f"There is no room left in {folder}. Free some disk space, or name another {flag('output')}."
+        ) from error
 
 
 @contextmanager

@@ -4,19 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from .scan_options import UNITS, ScanOptions
 from .spaces import Spaces
 
 MOST_EXAMINED = 64  # readouts; enough to meet every direction
 EXACT = 1e-3
-UNIT_REMEDY = f"Name the unit with --trajectory-unit {'|'.join(UNITS)}."
+UNIT_REMEDY = f"Name the unit with {flag('trajectory_unit')} {'|'.join(UNITS)}."
 
 
 def frequency_columns(stored: np.ndarray, options: ScanOptions, notes: list[str]) -> np.ndarray:
     """The trajectory without a third column that is constant or a density weight, and without further ones."""
     if not np.isfinite(stored).all():
-        raise InputError("The trajectory holds NaN or infinite values. Export it again, or compute it with --scheme.")
+        raise InputError(
+            f"The trajectory holds NaN or infinite values. Export it again, or compute it with {flag('scheme')}."
+        )
     if stored.shape[-1] == 2 or options.third_column:
         return stored[..., : 3 if options.third_column == "kz" else 2]
     third = stored[..., 2]
@@ -30,7 +32,7 @@ def frequency_columns(stored: np.ndarray, options: ScanOptions, notes: list[str]
         return stored[..., :2]
     raise InputError(
         "The trajectory's third column is never negative, so it may be a density weight and not kz. "
-        "Say which with --third-column kz|weight."
+        f"Say which with {flag('third_column')} kz|weight."
     )
 
 
@@ -96,7 +98,8 @@ def in_cycles_per_mm(stored: np.ndarray, spaces: Spaces, unit: str | None, notes
         if not readings:
             raise InputError(
                 "The trajectory's kz does not fall on the scan's partitions. "
-                "Check --trajectory-unit and --matrix, or take kz from the counters with --third-column weight."
+                f"Check {flag('trajectory_unit')} and {flag('matrix')}, "
+                f"or take kz from the counters with {flag('third_column')} weight."
             )
     errors = [_disagreement(steps / mm, expected, spaces.recon.voxel) if reach else np.inf for _, mm in readings]
     # N samples may span the range in N - 1 steps.

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..grid import Grid
 from ..scan import Scan
 from .coils import mix_coils, noise_variance, virtual_coils
@@ -68,7 +68,9 @@ class Measurement:
         mixed = mix_coils(replace(frame, noise=None, coil_maps=None), self.coil_mixing)
         hybrid = with_delay(to_hybrid_space(mixed), self.delay)
         if hybrid.is_stack != self.hybrid.is_stack:
-            raise InputError("A frame lacks some of its readouts. Give whole frames, or set --spokes-per-frame.")
+            raise InputError(
+                f"A frame lacks some of its readouts. Give whole frames, or set {flag('spokes_per_frame')}."
+            )
         scan = replace(mixed, grid=self.scan.grid, noise=self.scan.noise, coil_maps=self.scan.coil_maps)
         return replace(self, scan=scan, hybrid=hybrid)
 

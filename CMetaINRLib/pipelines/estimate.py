@@ -10,7 +10,7 @@ import torch
 from .. import __version__
 from ..appearance.placement import Placement
 from ..contours import Contours
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..fitting.devices import choose_device, computing
 from ..fitting.state import run_stages
 from ..networks.model import load_model
@@ -47,7 +47,8 @@ def estimate(
     """
     if scan.frames is not None and len(frames := np.unique(scan.frames)) > 1:
         raise InputError(
-            f"The scan holds frames {frames[0]} to {frames[-1]}. Choose one with --frame, or use `cmetainr track`."
+            f"The scan holds frames {frames[0]} to {frames[-1]}. "
+            f"Choose one with {flag('frame')}, or use `cmetainr track`."
         )
     monitor, stages, where = Monitor(progress, cancelled), STAGES[check_preset(preset)], choose_device(device)
     monitor(0, "Preparing")

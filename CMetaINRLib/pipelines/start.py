@@ -9,7 +9,7 @@ from ..appearance.model import Appearance, SignalModel
 from ..appearance.placement import Placement
 from ..appearance.prior import PreparedPrior
 from ..contours import Contours
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..fitting.state import FitState
 from ..grid import Grid
 from ..memory import require_memory
@@ -57,4 +57,4 @@ def _check(prior: Volume, scan: Scan) -> None:
             )
     working_voxels = scan.grid.shape[0] * scan.grid.extent[1:].prod() / VOXEL_MM**2
     needed = 90 * np.prod(scan.grid.shape) + 50 * prior.array.size + 900 * working_voxels + 60 * scan.data[0].size
-    require_memory(needed, "This estimate", "Crop the prior, or use fewer spokes with --spoke-range.")
+    require_memory(needed, "This estimate", f"Crop the prior, or use fewer spokes with {flag('spoke_range')}.")

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..appearance.placement import Placement
 from ..contours import Contours
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..fitting.devices import choose_device, computing
 from ..fitting.frames import LearnMotion, SolveFrame
 from ..fitting.stages import FitAppearance, IfAppearanceDiffers, RunRegNet
@@ -93,7 +93,8 @@ class Tracker:
         self._points = {each.name: cloud.even_sample(POINTS) for each, cloud in found if len(cloud.points)}
         if target is not None and target not in self._points:
             raise InputError(
-                f"There is no structure {target}. Give --labels, and a --target from: {', '.join(self._points)}."
+                f"There is no structure {target}. "
+                f"Give {flag('labels')}, and a {flag('target')} from: {', '.join(self._points)}."
             )
         if (
             calibration_frames < 1
@@ -101,7 +102,8 @@ class Tracker:
             or not (frame_seconds is None or frame_seconds > 0)
         ):
             raise InputError(
-                "--calibration-frames, --margin and --frame-seconds must be above 0, and --latency 0 to 10 seconds."
+                f"{flag('calibration_frames')}, {flag('margin')} and {flag('frame_seconds')} must be above 0, "
+                f"and {flag('latency')} 0 to 10 seconds."
             )
         self._digest = hashlib.sha256(prior.array.data).hexdigest()
         if calibration is not None and calibration.prior_digest != self._digest:
@@ -135,7 +137,7 @@ class Tracker:
         self._next_index = arrival.index + 1
         if self.frame_seconds is None:
             if frame.repetition_time is None:
-                raise InputError("The scan does not say how long a frame takes. Give --frame-seconds.")
+                raise InputError(f"The scan does not say how long a frame takes. Give {flag('frame_seconds')}.")
             self.frame_seconds = frame.repetition_time * frame.data.shape[1]
         self._check_like_first(frame)
         if self._started:

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..contours import Contours
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..io.landmarks import Landmarks
 from ..measures.agreement import compare_masks
 from ..physics.labels import LabelSampler
@@ -46,7 +46,7 @@ def check_contours(result: Result, drawn: Contours) -> list[Check]:
     ours = {structure.name: structure for structure in moved.structures} if moved else {}
     if moved is None or not any(structure.name in ours for structure in drawn.structures):
         raise InputError(
-            "No on-board contour has the name of a contour of the prior. Give --labels, and match the names."
+            f"No on-board contour has the name of a contour of the prior. Give {flag('labels')}, and match the names."
         )
     at = Warp(drawn.grid, moved.grid).at_rest
     drawn = replace(drawn, layers=np.stack([LabelSampler(layer)(at) for layer in drawn.layers]), grid=moved.grid)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..motion.regnet import regnet_field
 from ..networks.model import Model
 from ..progress import Monitor
@@ -88,7 +88,9 @@ def run_stages(
             references = [regnet_field(model.regnet, example.forward) for example in batch]
             terms = meta.step(batch, references, min(2 * (1 - done / length), 1))
         if not np.isfinite(loss := sum(terms.values())):
-            raise InputError(f"Training diverged at step {step}. Move {checkpoint} away and use a lower --rate.")
+            raise InputError(
+                f"Training diverged at step {step}. Move {checkpoint} away and use a lower {flag('rate')}."
+            )
         state["step"], state["recent"] = step + 1, [*state["recent"], loss]
         ends_period = (done + 1) * VALIDATIONS // length > done * VALIDATIONS // length
         if ends_period and rank() == 0:

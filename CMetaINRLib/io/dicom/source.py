@@ -7,7 +7,7 @@ from typing import Any
 from pydicom import Dataset
 from pydicom.multival import MultiValue
 
-from ...errors import InputError
+from ...errors import InputError, flag
 from ...identity import Identity
 from .files import read_headers, reading_dicom
 
@@ -44,6 +44,6 @@ def read_reference(path: Path) -> Identity:
         }
     if len(found) != 1:
         raise InputError(
-            f"{path} holds {len(found)} frames of reference. Give --onboard-reference one on-board series."
+            f"{path} holds {len(found)} frames of reference. Give {flag('onboard_reference')} one on-board series."
         )
     return Identity(*found.pop())
