@@ -31,6 +31,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/appearance/placement.py
     CMetaINRLib/appearance/prior.py
     CMetaINRLib/appearance/sensitivities.py
+    CMetaINRLib/arguments.py
     CMetaINRLib/catalogue.py
     CMetaINRLib/cli/__init__.py
     CMetaINRLib/cli/apply.py

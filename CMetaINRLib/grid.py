@@ -1,10 +1,19 @@
 """Where an array's voxels lie in the patient."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from .arguments import checked_array, require
+from .errors import InputError
+
+
+def dimensions(sizes: Iterable[float]) -> str:
+    """Return sizes as a message shows them: 256 x 256 x 32."""
+    return " x ".join(f"{size:g}" for size in sizes)
 
 
 def _axial_axes() -> np.ndarray:
@@ -28,17 +37,21 @@ class Grid:
     axes: np.ndarray = field(default_factory=_axial_axes)
 
     def __post_init__(self) -> None:
-        for name in ("spacing", "origin", "axes"):
-            object.__setattr__(self, name, np.array(getattr(self, name), float, order="C"))
+        object.__setattr__(self, "shape", tuple(checked_array("shape", self.shape, (3,), "bui").tolist()))
+        for name, shape in (("spacing", (3,)), ("origin", (3,)), ("axes", (3, 3))):
+            object.__setattr__(self, name, checked_array(name, getattr(self, name), shape).astype(float, order="C"))
+
+    def __repr__(self) -> str:
+        return f"Grid({dimensions(self.shape)} voxels of {dimensions(self.spacing.round(3))} mm)"
 
     @classmethod
     def around(
         cls, shape: ArrayLike, spacing: ArrayLike, centre: ArrayLike = (0, 0, 0), axes: ArrayLike | None = None
     ) -> "Grid":
         """The grid whose voxel N // 2, the origin of the Fourier transform, lies at `centre` (LPS mm)."""
-        counts, steps = np.asarray(shape, int), np.asarray(spacing, float)
-        directions = _axial_axes() if axes is None else np.asarray(axes, float)
-        origin = np.asarray(centre, float) - (counts // 2 * steps) @ directions
+        counts, steps = checked_array("shape", shape, (3,)).astype(int), checked_array("spacing", spacing, (3,))
+        directions = _axial_axes() if axes is None else checked_array("axes", axes, (3, 3))
+        origin = checked_array("centre", centre, (3,)) - (counts // 2 * steps.astype(float)) @ directions
         return cls(tuple(counts.tolist()), steps, origin, directions)
 
     @property
@@ -113,3 +126,13 @@ class Grid:
     def matches(self, other: "Grid") -> bool:
         """Whether both describe the same voxels, to a micrometre."""
         return self.shape == other.shape and np.allclose(self.corners, other.corners, rtol=0, atol=1e-3)
+
+
+def checked_shape(grid: Grid) -> tuple[int, ...]:
+    """Return the shape of a grid that can place an array in a patient, or raise `InputError`."""
+    require("grid", grid, Grid)
+    if not (np.isfinite([grid.spacing, grid.origin]).all() and min(*grid.shape, *grid.spacing) > 0):
+        raise InputError(f"{grid} is empty, or its place is not finite. Give sizes above 0 and a finite origin.")
+    if not (abs(np.linalg.norm(grid.axes, axis=1) - 1).max() < 0.01 and abs(np.linalg.det(grid.axes)) > 0.01):
+        raise InputError("The grid's axes are not three independent unit vectors. Put their lengths in its spacing.")
+    return grid.shape

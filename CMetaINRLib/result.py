@@ -97,3 +97,6 @@ class Result:
     assumptions: list[str]
     provenance: dict[str, Any]
     checks: tuple[Check, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Result({self.verdict}, {len(self.structures)} structures, {self.field.grid})"

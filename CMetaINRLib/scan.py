@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .grid import Grid
+from .arguments import checked_array, require
+from .errors import InputError
+from .grid import Grid, checked_shape
 from .identity import ANONYMOUS, Identity
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """Imaging readouts, in the order of their acquisition.
+    """This holds imaging readouts, in the order of their acquisition.
 
     A sample at frequency k is the sum over positions x of image(x) exp(-2 pi i k . (x - grid.centre)), times
     any gain.
@@ -42,7 +44,26 @@ class Scan:
     identity: Identity = ANONYMOUS
     assumptions: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        coils, readouts, samples = checked_array("data", self.data, ("coils", "readouts", "samples"), "c").shape
+        for name, shape, kinds, stored in (
+            ("data", (coils, readouts, samples), "c", np.complex64),
+            ("trajectory", (readouts, samples, 3), "buif", np.float32),
+            ("frames", (readouts,), "bui", int),
+            ("noise", (coils, "samples"), "c", np.complex64),
+            ("coil_maps", (coils, *checked_shape(self.grid)), "buifc", np.complex64),
+        ):
+            if (values := getattr(self, name)) is not None or name == "trajectory":
+                object.__setattr__(self, name, checked_array(name, values, shape, kinds).astype(stored, copy=False))
+        require("identity", self.identity, Identity)
+        require("repetition_time", self.repetition_time, float | None)
+        if self.repetition_time is not None and not 0 < self.repetition_time < np.inf:
+            raise InputError(f"`repetition_time` cannot be {self.repetition_time}. Give seconds above 0, or None.")
+
+    def __repr__(self) -> str:
+        return "Scan({} coils, {} readouts of {} samples, {})".format(*self.data.shape, self.grid)
+
     def select(self, readouts: np.ndarray | slice) -> "Scan":
-        """The scan of some readouts only, given as indices, booleans or a slice."""
+        """Return the scan of some readouts only, given as indices, booleans or a slice."""
         frames = None if self.frames is None else self.frames[readouts]
         return replace(self, data=self.data[:, readouts], trajectory=self.trajectory[readouts], frames=frames)

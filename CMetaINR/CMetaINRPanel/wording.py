@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from CMetaINRLib.catalogue import model_path
 from CMetaINRLib.errors import InputError
-from CMetaINRLib.io.reading import dimensions
+from CMetaINRLib.grid import dimensions
 
 Json = dict[str, Any]
 HEADLINES = {"accepted": "Accepted", "review": "Needs review", "rejected": "Rejected"}

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..arguments import checked_rigid
 from ..errors import InputError, flag
 from ..grid import Grid
 from ..measures.inverse import invert
@@ -34,7 +35,7 @@ class Placement:
     @classmethod
     def of(cls, rigid: np.ndarray | None, distortion: Field | None) -> "Placement":
         """Return the placement that a user's optional transform and distortion give."""
-        return cls(np.eye(4) if rigid is None else np.asarray(rigid, float), distortion)
+        return cls(np.eye(4) if rigid is None else checked_rigid("`initial_transform`", rigid), distortion)
 
     def shifted(self, shift: np.ndarray) -> "Placement":
         """This placement after on-board points have moved by (3,) LPS mm."""
@@ -78,7 +79,7 @@ class PlacedPrior:
 
 def brightness(array: np.ndarray) -> float:
     """The intensity that is scaled to 1: the 99th percentile, or the peak of a nearly empty image."""
-    some = abs(array[:, ::3, ::3])
+    some = abs(array[:, ::3, ::3] * np.float32(1))  # a mask has no percentile
     return float(np.percentile(some, 99) or abs(array).max())
 
 

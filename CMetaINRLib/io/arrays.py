@@ -12,8 +12,9 @@ import h5py
 import numpy as np
 
 from ..errors import InputError
+from ..grid import dimensions
 from ..memory import require_memory
-from .reading import dimensions, reading
+from .reading import reading
 
 BART, MATLAB = (".cfl", ".hdr"), (".mat",)
 BYTES_PER_VALUE = 40  # complex doubles, and our copies of them

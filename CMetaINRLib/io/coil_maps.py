@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, flag
+from ..grid import dimensions
 from ..scan import Scan
 from .arrays import find_variable, is_column_major, read_variables
 from .images import METAIMAGE, NIFTI, NRRD, has_suffix, read_image_file
-from .reading import dimensions
 
 
 def read_coil_maps(name: str, kspace: Path, scan: Scan) -> np.ndarray:

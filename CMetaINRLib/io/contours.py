@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..arguments import checks_arguments
 from ..contours import PALETTE, Contours, Structure
 from ..errors import InputError
 from ..grid import Grid
@@ -15,6 +16,7 @@ from .reading import reading
 MOST_LABELS = 200  # whole-body atlases have about 120; more means that an image was given by mistake
 
 
+@checks_arguments
 def read_contours(path: Path | str, reference: Volume) -> Contours:
     """A label map, `.seg.nrrd` or RTSTRUCT that was drawn on `reference`. The grid may be another one."""
     path = Path(path)

@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from ..arguments import checks_arguments
 from ..errors import InputError
-from ..grid import Grid
+from ..grid import Grid, dimensions
 from ..memory import require_memory
 from ..volume import Field, Volume
-from .reading import choose, dimensions, reading
+from .reading import choose, reading
 
 NRRD, NIFTI, METAIMAGE = (".nrrd", ".nhdr"), (".nii", ".nii.gz"), (".mha", ".mhd")
 DISPLACEMENT_INTENT = "1006"
@@ -162,6 +163,7 @@ def list_volumes(path: Path | str) -> list[str]:
     return _phase_names(len(read_image_file(path).stack))
 
 
+@checks_arguments
 def read_volume(path: Path | str, series: int | str | None = None, allow_blank: bool = False) -> Volume:
     """An image file, a DICOM folder or a DICOM file.
 
@@ -187,6 +189,7 @@ def read_phases(path: Path | str) -> list[Volume]:
     return [_checked(Path(path), Volume(array, file.grid), allow_blank=False) for array in file.stack]
 
 
+@checks_arguments
 def read_field(path: Path | str) -> Field:
     """A displacement field in LPS mm, as ITK would read it."""
     path = Path(path)

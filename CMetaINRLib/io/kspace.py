@@ -6,6 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from ..arguments import checks_arguments
 from ..errors import InputError
 from ..scan import Scan
 from .mrd import mrd_groups, read_mrd
@@ -23,6 +24,7 @@ def is_kspace(path: Path | str) -> bool:
     return Path(path).suffix.lower() in SUFFIXES and not Path(path).is_dir()
 
 
+@checks_arguments
 def read_scan(path: Path | str, options: ScanOptions = AS_STORED, allow_unknown_size: bool = False) -> Scan:
     """ISMRMRD, BART cfl, MATLAB, NumPy or plain HDF5. Without `options.frame`, every frame is read.
 

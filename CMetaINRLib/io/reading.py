@@ -1,6 +1,6 @@
 """What every reader does about a file that is missing or broken."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,11 +28,6 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(
             f"{path} cannot be read as {kind} ({cause}). It is damaged, cut short or of another type: export it again."
         ) from error
-
-
-def dimensions(sizes: Iterable[float]) -> str:
-    """Sizes as a message shows them: 256 x 256 x 32."""
-    return " x ".join(f"{size:g}" for size in sizes)
 
 
 def choose(path: Path, descriptions: list[str], series: int | str | None) -> int:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, flag
+from ..grid import dimensions
 from ..scan import Scan
 from .arrays import BART, Variable, find_variable, is_column_major, listing, read_variables
-from .reading import dimensions
 from .readouts import Readouts, assemble, chosen_readouts, require_samples
 from .scan_options import AXES, ScanOptions
 from .schemes import SCHEME_REMEDY, cartesian_trajectory, computed_trajectory, spoke_numbers

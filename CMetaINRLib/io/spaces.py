@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import InputError, flag
-from ..grid import Grid
+from ..grid import Grid, dimensions
 from ..memory import require_memory
-from .reading import dimensions
 from .scan_options import ScanOptions
 
 BYTES_PER_VOXEL = 48  # the least that gridding one coil takes

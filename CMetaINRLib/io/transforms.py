@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import InputError
+from ..arguments import checked_rigid
 from ..volume import Field
 from .images import quiet_itk
 from .reading import reading
@@ -20,12 +20,12 @@ def read_rigid(path: Path | str) -> np.ndarray:
     path = Path(path)
     with reading(path, "an ITK transform"), quiet_itk():
         transform = sitk.ReadTransform(str(path))
+    matrix = np.eye(4)
+    matrix[:3] = np.nan
     if transform.GetDimension() == 3 and transform.IsLinear():
-        shift = np.array(transform.TransformPoint((0.0, 0.0, 0.0)))
-        rotation = (np.array([transform.TransformPoint(axis) for axis in np.eye(3).tolist()]) - shift).T
-        if np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3) and np.linalg.det(rotation) > 0:
-            return np.vstack([np.column_stack([rotation, shift]), [0, 0, 0, 1]])
-    raise InputError(f"{path} is not a rigid 3D transform. Give one that only rotates and shifts.")
+        matrix[:3, 3] = transform.TransformPoint((0.0, 0.0, 0.0))
+        matrix[:3, :3] = ([transform.TransformPoint(axis) for axis in np.eye(3).tolist()] - matrix[:3, 3]).T
+    return checked_rigid(str(path), matrix)
 
 
 def write_transform(field: Field, path: Path | str, description: str) -> None:

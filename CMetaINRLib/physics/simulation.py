@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..arguments import checks_arguments
 from ..errors import InputError
 from ..grid import Grid
 from ..memory import require_memory
@@ -40,6 +41,7 @@ def _along_slices(planes: np.ndarray) -> np.ndarray:
     return np.fft.fftshift(np.fft.fft(np.fft.ifftshift(planes, 0), axis=0), 0)
 
 
+@checks_arguments
 def simulate(
     image: Volume,
     spokes: int = 13,
@@ -66,7 +68,7 @@ def simulate(
     planned = spokes * samples * (NEIGHBOURS**2 if stars else slices * NEIGHBOURS**3)
     needed = 80 * image.array.size + 40 * coils * spokes * slices * samples + 10 * planned
     require_memory(needed, "This simulation", "Use fewer spokes or coils.")
-    values = torch.from_numpy(np.ascontiguousarray(image.array))
+    values = torch.from_numpy(image.array.astype(np.complex64 if np.iscomplexobj(image.array) else np.float32))
     images = (each.mul_(values) for each in surface_coils(grid, coils)) if coils > 1 else [values]
     seen = Monitor(progress, cancelled).over(images, coils, "Simulating")
     if stars:

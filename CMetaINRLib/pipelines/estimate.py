@@ -9,6 +9,7 @@ import torch
 
 from .. import __version__
 from ..appearance.placement import Placement
+from ..arguments import checks_arguments
 from ..contours import Contours
 from ..errors import InputError, flag
 from ..fitting.devices import choose_device, computing
@@ -23,6 +24,7 @@ from .presets import STAGES, check_preset
 from .start import start_fit
 
 
+@checks_arguments
 def estimate(
     prior: Volume,
     scan: Scan,

@@ -68,6 +68,6 @@ TRACKING_PASSES = {"default": 3, "thorough": 4, "paper": 3}  # of KS-RegNet, on 
 
 def check_preset(name: str) -> str:
     """Return the name, or refuse it if no preset has it."""
-    if not isinstance(name, str) or name not in PRESETS:
+    if name not in PRESETS:
         raise InputError(f"There is no preset {name}. Choose from {', '.join(PRESETS)}.")
     return name

@@ -45,7 +45,7 @@ def _check(prior: Volume, scan: Scan) -> None:
     patients = {each.patient_id for each in (prior.identity, scan.identity) if each.patient_id}
     if len(patients) > 1:
         raise InputError("The prior and the scan have different patient IDs. Choose files of one patient.")
-    for name, values in (("prior", prior.array), ("scan", scan.data)):
+    for name, values in (("prior", prior.array), ("scan", scan.data), ("scan's trajectory", scan.trajectory)):
         if not np.isfinite(values).all() or not values.any():
             raise InputError(f"The {name} is blank or holds NaN. Export it again.")
     for name, grid in (("prior", prior.grid), ("scan", scan.grid)):

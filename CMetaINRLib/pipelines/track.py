@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..appearance.placement import Placement
+from ..arguments import checks_arguments
 from ..contours import Contours
 from ..errors import InputError, flag
 from ..fitting.devices import choose_device, computing
@@ -72,6 +73,7 @@ class Tracker:
         calibration: None until enough frames have come.
     """
 
+    @checks_arguments
     def __init__(
         self,
         prior: Volume,
@@ -124,6 +126,7 @@ class Tracker:
 
     @computing()
     @torch.no_grad()
+    @checks_arguments
     def add(
         self, frame: Scan, index: int | None = None, arrived: float | None = None, monitor: Monitor = SILENT
     ) -> list[Frame]:

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from ..arguments import checks_arguments
 from ..errors import InputError
 from ..io.contours import read_contours
 from ..io.images import read_volume
@@ -17,6 +18,7 @@ from .jobs import EstimateJob
 from .prior_side import given, read_prior_side
 
 
+@checks_arguments
 def save_result(result: Result, folder: Path | str) -> None:
     """Write a result and its reports. An earlier result in `folder` moves into `previous/`."""
     from ..reporting.page import result_page
@@ -36,6 +38,7 @@ def _read_onboard(job: EstimateJob) -> Scan:
     return scan_of_image(image) if job.spokes is None else simulate(image, job.spokes, noise=0)
 
 
+@checks_arguments
 def estimate_files(
     job: EstimateJob, progress: ProgressCallback | None = None, cancelled: CancelCallback | None = None
 ) -> Result:

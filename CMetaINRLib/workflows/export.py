@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..arguments import checks_arguments
 from ..contours import Contours
 from ..errors import InputError
 from ..identity import Identity
@@ -55,6 +56,7 @@ def caution(report: dict[str, Any]) -> str:
     return f"{'SIMULATED, estimated' if report.get('simulated') else 'Estimated'}, for research only"
 
 
+@checks_arguments
 def export(
     result_dir: Path | str,
     format: str,

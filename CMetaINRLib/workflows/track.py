@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arguments import checks_arguments
 from ..errors import Cancelled, InputError
 from ..io.calibration import read_calibration
 from ..io.kspace import read_scan
@@ -24,6 +25,7 @@ FrameCallback = Callable[[Frame], object]
 SETTINGS = ("calibration_frames", "target", "margin", "latency", "frame_seconds", "model", "preset", "device")
 
 
+@checks_arguments
 def track_files(
     job: TrackJob,
     progress: ProgressCallback | None = None,

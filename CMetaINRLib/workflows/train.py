@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from .. import __version__
+from ..arguments import checks_arguments
 from ..catalogue import model_path
 from ..errors import InputError
 from ..fitting.devices import choose_device, computing
@@ -20,6 +21,7 @@ from ..training.loop import Curves, run_stages
 from ..training.settings import TrainingSettings
 
 
+@checks_arguments
 def train(
     settings: TrainingSettings,
     output: Path | str,

@@ -5,8 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from pydicom import uid
 
 from CMetaINRLib.errors import InputError

@@ -6,8 +6,7 @@ from dataclasses import asdict, replace
 import ismrmrd
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from CMetaINRLib.errors import InputError
 from CMetaINRLib.identity import Identity

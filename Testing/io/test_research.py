@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 import scipy.io
 import SimpleITK as sitk
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from CMetaINRLib.errors import InputError
 from CMetaINRLib.io.kspace import ScanOptions, read_scan

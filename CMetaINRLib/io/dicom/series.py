@@ -13,11 +13,11 @@ import SimpleITK as sitk
 from pydicom import Dataset, uid
 
 from ...errors import InputError
-from ...grid import Grid
+from ...grid import Grid, dimensions
 from ...memory import require_memory
 from ...volume import Volume
 from ..images import BYTES_PER_VALUE, quiet_itk
-from ..reading import choose, dimensions
+from ..reading import choose
 from .files import is_dicom_file, read_header, read_headers, reading_dicom
 from .source import identity_of
 
