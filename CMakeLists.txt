@@ -27,10 +27,13 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/appearance/contour_channels.py
     CMetaINRLib/appearance/contrast.py
     CMetaINRLib/appearance/fit.py
+    CMetaINRLib/appearance/learning.py
     CMetaINRLib/appearance/model.py
     CMetaINRLib/appearance/placement.py
     CMetaINRLib/appearance/prior.py
     CMetaINRLib/appearance/sensitivities.py
+    CMetaINRLib/appearance/terms.py
+    CMetaINRLib/appearance/wording.py
     CMetaINRLib/arguments.py
     CMetaINRLib/catalogue.py
     CMetaINRLib/cli/__init__.py
@@ -86,6 +89,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/io/nifti.py
     CMetaINRLib/io/reading.py
     CMetaINRLib/io/readouts.py
+    CMetaINRLib/io/reference.py
     CMetaINRLib/io/research.py
     CMetaINRLib/io/results.py
     CMetaINRLib/io/scan_options.py
@@ -94,6 +98,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/io/staging.py
     CMetaINRLib/io/stream.py
     CMetaINRLib/io/tables.py
+    CMetaINRLib/io/tensor_files.py
     CMetaINRLib/io/transforms.py
     CMetaINRLib/io/units.py
     CMetaINRLib/measures/__init__.py
@@ -127,11 +132,14 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/phantoms/torso.py
     CMetaINRLib/physics/__init__.py
     CMetaINRLib/physics/coils.py
+    CMetaINRLib/physics/coverage.py
     CMetaINRLib/physics/delays.py
     CMetaINRLib/physics/density.py
     CMetaINRLib/physics/encoding.py
     CMetaINRLib/physics/forward_model.py
     CMetaINRLib/physics/hybrid.py
+    CMetaINRLib/physics/image_measurement.py
+    CMetaINRLib/physics/kspace_measurement.py
     CMetaINRLib/physics/labels.py
     CMetaINRLib/physics/least_squares.py
     CMetaINRLib/physics/measurement.py
@@ -142,10 +150,13 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/physics/simulation.py
     CMetaINRLib/physics/trajectories.py
     CMetaINRLib/physics/warping.py
+    CMetaINRLib/physics/whitening.py
     CMetaINRLib/pipelines/__init__.py
+    CMetaINRLib/pipelines/calibration.py
     CMetaINRLib/pipelines/estimate.py
     CMetaINRLib/pipelines/outcome.py
     CMetaINRLib/pipelines/presets.py
+    CMetaINRLib/pipelines/reference.py
     CMetaINRLib/pipelines/start.py
     CMetaINRLib/pipelines/track.py
     CMetaINRLib/progress.py
@@ -155,6 +166,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/quality/evidence.py
     CMetaINRLib/quality/residuals.py
     CMetaINRLib/quality/verdicts.py
+    CMetaINRLib/reference.py
     CMetaINRLib/reporting/__init__.py
     CMetaINRLib/reporting/page.py
     CMetaINRLib/reporting/pictures.py
@@ -172,6 +184,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/training/regnet_stage.py
     CMetaINRLib/training/settings.py
     CMetaINRLib/training/subjects.py
+    CMetaINRLib/verdict.py
     CMetaINRLib/volume.py
     CMetaINRLib/workflows/__init__.py
     CMetaINRLib/workflows/apply.py
@@ -184,6 +197,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/workflows/jobs.py
     CMetaINRLib/workflows/live.py
     CMetaINRLib/workflows/prior_side.py
+    CMetaINRLib/workflows/reference.py
     CMetaINRLib/workflows/replay.py
     CMetaINRLib/workflows/series_folder.py
     CMetaINRLib/workflows/simulate.py

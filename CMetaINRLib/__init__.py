@@ -16,15 +16,19 @@ if TYPE_CHECKING:
     from .io.contours import read_contours as read_contours
     from .io.images import read_field as read_field, read_volume as read_volume
     from .io.kspace import read_scan as read_scan
+    from .io.reference import read_reference as read_reference, write_reference as write_reference
     from .io.scan_options import ScanOptions as ScanOptions
     from .physics.simulation import simulate as simulate
     from .pipelines.estimate import estimate as estimate
+    from .pipelines.reference import prepare_reference as prepare_reference
     from .pipelines.track import Tracker as Tracker
     from .progress import CancelCallback as CancelCallback, Monitor as Monitor, ProgressCallback as ProgressCallback
-    from .result import Check as Check, Result as Result, StructureReport as StructureReport, Verdict as Verdict
+    from .reference import Reference as Reference
+    from .result import Check as Check, Result as Result, StructureReport as StructureReport
     from .scan import Scan as Scan
     from .series import Calibration as Calibration, Frame as Frame
     from .training.settings import TrainingSettings as TrainingSettings
+    from .verdict import Verdict as Verdict
     from .volume import Field as Field, Volume as Volume
     from .workflows.estimate import estimate_files as estimate_files, save_result as save_result
     from .workflows.export import Exported as Exported, export as export
@@ -40,15 +44,19 @@ else:
         "io.contours": ("read_contours",),
         "io.images": ("read_field", "read_volume"),
         "io.kspace": ("read_scan",),
+        "io.reference": ("read_reference", "write_reference"),
         "io.scan_options": ("ScanOptions",),
         "physics.simulation": ("simulate",),
         "pipelines.estimate": ("estimate",),
+        "pipelines.reference": ("prepare_reference",),
         "pipelines.track": ("Tracker",),
         "progress": ("CancelCallback", "Monitor", "ProgressCallback"),
-        "result": ("Check", "Result", "StructureReport", "Verdict"),
+        "reference": ("Reference",),
+        "result": ("Check", "Result", "StructureReport"),
         "scan": ("Scan",),
         "series": ("Calibration", "Frame"),
         "training.settings": ("TrainingSettings",),
+        "verdict": ("Verdict",),
         "volume": ("Field", "Volume"),
         "workflows.estimate": ("estimate_files", "save_result"),
         "workflows.export": ("Exported", "export"),

@@ -1,28 +1,15 @@
 """What an estimate gives."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
 from .contours import Contours
 from .identity import Identity
+from .reference import Reference
+from .verdict import Verdict
 from .volume import Field, Volume
-
-
-class Verdict(StrEnum):
-    """Whether to believe a result, from best to worst."""
-
-    ACCEPTED = "accepted"
-    REVIEW = "review"
-    REJECTED = "rejected"
-
-    @classmethod
-    def worst(cls, verdicts: Iterable["Verdict"]) -> "Verdict":
-        """The least favourable of some verdicts; `ACCEPTED` of none."""
-        return max(verdicts, key=list(cls).index, default=cls.ACCEPTED)
 
 
 @dataclass(frozen=True)
@@ -63,7 +50,7 @@ class Result:
     Attributes:
         field: on-board point + vector = prior point. It includes the set-up difference.
         inverse: prior point + vector = on-board point.
-        onboard: the gridded measurement, with its streaks.
+        onboard: the measurement on the prior's scale; `gridded` from k-space, with streaks, or else the image.
         jacobian: on-board volume per prior volume.
         disagreement: measured minus predicted intensity, as a share of the prior's bright tissue.
         support: 1 where both prior and scan have data, else 0.
@@ -71,6 +58,8 @@ class Result:
         evidence: the figures behind the verdict, by name.
         convergence: the k-space misfit at each step.
         provenance: versions, model, settings and input hashes, as JSON values.
+        differences: sentences on how the scan's appearance differs from the prior's.
+        reference: what the scan was matched to, if not to the prior itself.
         simulated: the scan was computed from an image.
         positioned: the scan said where it lies; if not, it was given the prior's centre and axes.
     """
@@ -96,6 +85,9 @@ class Result:
     positioned: bool
     assumptions: list[str]
     provenance: dict[str, Any]
+    differences: list[str]
+    reference: Reference | None
+    gridded: bool
     checks: tuple[Check, ...] = ()
 
     def __repr__(self) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .grid import Grid
-from .result import Verdict
+from .reference import Reference
+from .verdict import Verdict
 from .volume import Field
 
 
@@ -18,6 +19,10 @@ class Calibration:
         rigid: (4, 4) on-board to prior LPS points; the components act before it.
         usual_misfit: what the calibration frames left unexplained, as a share of the signal.
         prior_digest: a hash of the prior, which the components belong to.
+        missing_detail_percent: how much of the warped prior's fine detail the calibration frames lacked.
+        differences: sentences on how their appearance differed.
+        image, background: if it did, the complex anatomy that they showed, within the prior's edges and beyond.
+        reference: what the frames were matched to, if not to the prior itself.
     """
 
     components: np.ndarray
@@ -25,6 +30,11 @@ class Calibration:
     rigid: np.ndarray
     usual_misfit: float
     prior_digest: str
+    missing_detail_percent: float = 0.0
+    differences: tuple[str, ...] = ()
+    image: np.ndarray | None = None
+    background: np.ndarray | None = None
+    reference: Reference | None = None
 
 
 @dataclass(frozen=True, eq=False)

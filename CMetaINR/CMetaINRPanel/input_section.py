@@ -36,6 +36,12 @@ class InputSection:
             "spokes", "Simulate", "Use only this many spokes of the volume", 0, 999, " spokes", "No: use it all"
         )
         form.number("port", "Port", "Only programs on this computer can connect", 0, 65535, zero="Any free one")
+        form.path(
+            "reference_scan",
+            "Reference scan",
+            "Optional: an earlier, well-sampled scan or image from the on-board sequence",
+            [ANY_FILE],
+        )
         form.choice("model", "Model", "The trained networks", lambda: {name: name for name in named_models()})
         self._licence = form.add(label("licence"))
         form.choice("preset", "Preset", "How the method's parts are arranged", lambda: PRESET_TEXTS)

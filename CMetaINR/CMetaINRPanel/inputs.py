@@ -34,7 +34,7 @@ class Inputs:
 
     def files(self) -> list[str]:
         """Those that the run reads, besides the nodes."""
-        named = [self.values.get(name) for name in ("kspace", "distortion", "model")]
+        named = [self.values.get(name) for name in ("kspace", "reference_scan", "distortion", "model")]
         return [path for path in named + [self.values["scan_options"].get(name) for name in FILE_OPTIONS] if path]
 
     def fingerprint(self) -> str:
@@ -67,6 +67,8 @@ def chosen(settings: Settings, series: bool) -> Inputs:
         "distortion": settings.path("distortion") or None,
         "scan_options": {} if source == "image" else settings.scan_options(),
     }
+    if reference := settings.path("reference_scan"):  # left out otherwise, so that older scenes keep their fingerprint
+        values["reference_scan"] = reference
     if source == "image":
         values["spokes"] = settings["spokes"] or None
     elif source == "stream":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from CMetaINRLib.io.results import VOLUMES
-from CMetaINRLib.result import Verdict
+from CMetaINRLib.verdict import Verdict
 from CMetaINRLib.volume import Field, Volume
 
 from . import conversion, views, wording

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from CMetaINRLib.io.results import REPORT, read_report
-from CMetaINRLib.result import Verdict
+from CMetaINRLib.verdict import Verdict
 
 from . import conversion, inputs, results, views
 from .process import LAST_EVENTS, Message

@@ -10,7 +10,7 @@ import slicer
 import vtk
 
 from CMetaINRLib.contours import PALETTE
-from CMetaINRLib.result import Verdict
+from CMetaINRLib.verdict import Verdict
 from CMetaINRLib.volume import Field, Volume
 
 from . import conversion, desktop, views

@@ -10,7 +10,7 @@ import slicer
 
 from CMetaINRLib import __version__
 from CMetaINRLib.errors import InputError
-from CMetaINRLib.result import Verdict
+from CMetaINRLib.verdict import Verdict
 
 from . import conversion, desktop, exporting, inputs, installer, loading, runs, wording
 from .conversion import Node

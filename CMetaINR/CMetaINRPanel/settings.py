@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,6 @@ NODE_TYPES = {
     "onboard_landmarks": "vtkMRMLMarkupsFiducialNode",
 }
 TRACKING = ("calibration_frames", "margin", "latency")
-ONBOARD_ONLY = ("frame", "spoke_range", "spokes_per_frame", "coil_maps")
 DEFAULTS: dict[str, Any] = {
     "source": "kspace",
     "spokes": 0,
@@ -89,4 +88,4 @@ class Settings:
 
     def prior_options(self) -> dict[str, Any]:
         """For a prior that is loaded from k-space: the on-board scan's conventions, but not its choice of readouts."""
-        return {name: value for name, value in self.scan_options().items() if name not in ONBOARD_ONLY}
+        return asdict(ScanOptions(**self.scan_options()).for_whole_scan())

@@ -65,7 +65,7 @@ def reasons(report: Json) -> list[str]:
     for each in report["structures"]:
         if each["reasons"]:
             lines.append(f"{each['name']}, {HEADLINES[each['verdict']].lower()}: {' '.join(each['reasons'])}")
-    return lines
+    return lines + report.get("differences", [])
 
 
 def _signed(value: float | None) -> str:

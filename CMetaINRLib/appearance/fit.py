@@ -1,101 +1,138 @@
-"""Fitting all that is not motion: coils, gain, contrast, and anatomy that the prior lacks."""
+"""Fitting all that is not motion, with the anatomy where a displacement puts it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..networks.ksregnet import VOXEL_MM
+from ..grid import Grid
 from ..physics.encoding import squared
-from ..physics.least_squares import conjugate_gradients
-from ..physics.warping import Warp, is_inside
-from . import contrast
-from .model import SignalModel
+from ..physics.forward_model import ForwardModel
+from ..physics.resampling import Separable, blurred
+from ..physics.warping import Warp, sample
+from .model import Appearance, Parts, SignalModel, Tissue, split_phase, towards_onboard
+from .prior import Level
 from .sensitivities import fit_gain, fit_maps
+from .terms import Term, fit_terms
 
-# Free terms can always explain some motion away, so each is kept only if it cuts the misfit to a share. The more
-# freedom a term has, the lower that share.
-CONTRAST_SHARE, MAPS_SHARE, OUTSIDE_SHARE = 0.9, 0.7, 0.6
-# While no motion is known, all of it is there to be explained away: the shares are then stricter, the maps stiffer.
-UNMOVED_SHARE, UNMOVED_STIFFNESS = 0.4, 40.0
+STORAGE_MM = (6.0, 8.0, 8.0)  # of the grid on which the fitted splines move with the tissue
+# Coil maps are as stiff as the misfit is large, up to this. The first are stiffer still, since no motion is known.
+MOST_MAP_MISFIT, FIRST_MAP_MISFIT = 0.05, 2.0
 
 
-def fit_appearance(
-    signal: SignalModel, displacement: Tensor, pixel_mm: float, moved: bool, explore: bool
-) -> SignalModel:
-    """Return the signal model with its appearance fitted, with the anatomy where `displacement` puts it."""
-    caution, stiffness = (1, 1) if moved else (UNMOVED_SHARE, UNMOVED_STIFFNESS)
-    level = signal.prior.at(pixel_mm)
-    data = signal.measurement.on(level.grid).data
+@dataclass(frozen=True)
+class AppearanceFit:
+    """These are the settings of the fit. Each spline has its knot spacing in mm and the spread of a coefficient.
 
-    def changed(signal: SignalModel, **terms: object) -> SignalModel:
-        return replace(signal, appearance=replace(signal.appearance, **terms))  # type: ignore[arg-type]
+    Attributes:
+        fine: m, which follows a phase that wraps. Few spokes support no finer knots.
+        regional: each c_k(x), since one intensity in the prior can be another tissue elsewhere.
+        background: the scales of B. Nothing is known of it, so its finest knots are nearly pixels.
+        shading_mm: the size of the detail that s may have.
+        doubt: the share of the unexplained signal that misplaced anatomy was seen to pass off as each part.
+        sure: the size of each part beyond what misplaced anatomy was ever seen to cause.
+        trifle: a smaller part moves no field.
+    """
 
-    def coils(signal: SignalModel, smoothly: bool) -> SignalModel:
-        plain, image = signal.encoding(level, None), signal.at(pixel_mm).warped(displacement)
-        if signal.appearance.background is not None:
-            image = image + _outside(signal, displacement, pixel_mm)
-        predicted = plain(image)
-        one_factor = len(predicted) == len(data)
-        gain = fit_gain(predicted, data, plain.weights)
-        if one_factor:
-            trust = _plane_weights(squared(gain * predicted - data).sum(0) @ plain.weights)
-            gain = fit_gain(predicted, data, plain.weights * trust[:, None])
-        if not smoothly:
-            return changed(signal, gain=gain)
-        model = replace(signal.at(pixel_mm), measured=data / gain)
-        if signal.appearance.maps is not None:
-            misfit = model.misfit(model.encoding(image))
-        else:
-            misfit = model.misfit(predicted) if one_factor else torch.full_like(predicted[0, :, 0].real, 0.05)
-        doubt = min(float(misfit.median()), 0.05) * stiffness
-        maps = fit_maps(plain, image, level.grid, model.measured, _plane_weights(misfit), doubt)
-        smooth = model.misfit(signal.encoding(level, maps.on(level.grid))(image))
-        keep = not one_factor or _convinces(smooth, model.misfit(predicted), MAPS_SHARE * caution)
-        return changed(signal, gain=gain, maps=maps if keep else None)
+    fine: tuple[tuple[float, float, float], float] = ((12.0, 22.0, 22.0), 1.5)
+    regional: tuple[float, float] = (70.0, 0.6)
+    background: tuple[tuple[float, float], ...] = ((30.0, 1.0), (9.0, 0.5))
+    shading_mm: float = 60.0
+    iterations: int = 10
+    doubt: Parts = Parts(phase=1.2, contrast=0.6, background=0.6)
+    sure: Parts = Parts(phase=0.25, contrast=0.15, background=0.15)
+    trifle: float = 0.03
 
-    def curve(signal: SignalModel) -> Tensor | None:
-        model, ramps = signal.at(pixel_mm), level.warp(level.warp.sharpened(level.ramps), displacement)
-        plain = model.encoding(ramps[0])
-        before = model.misfit(plain * fit_gain(plain, model.measured, model.weights).abs())
-        found = contrast.fit_curve(model.encoding, ramps, model.measured, _plane_weights(before))
-        image = torch.tensordot(found.to(ramps), ramps, 1)
-        keep = _convinces(model.misfit(model.encoding(image)), before, CONTRAST_SHARE * caution)
-        return found * ramps[0].norm() / image.norm() if keep else None
-
-    def lacks_anatomy(signal: SignalModel) -> bool:
-        model = signal.at(pixel_mm)
+    def __call__(self, signal: SignalModel, displacement: Tensor, pixel_mm: float) -> Appearance:
+        """Fit the coils under the appearance so far, and then the rest afresh under those coils."""
+        level, earlier, coils = signal.prior.at(pixel_mm), signal.appearance, fit_coils(signal, displacement, pixel_mm)
+        model = replace(signal, appearance=Appearance(coils.gain, coils.maps)).at(pixel_mm)
+        model = replace(model, colour=earlier.colour)
         image = model.warped(displacement)
-        filled = image + _outside(signal, displacement, pixel_mm).clamp(min=0)
-        after, before = (model.misfit(model.encoding(each)) for each in (filled, image))
-        return _convinces(after, before, OUTSIDE_SHARE * caution)
+        (phase, size), predicted = split_phase(image), model.encoding(image)
+        classes = level.warp(level.sharpened_classes, displacement) * level.window
+        terms = self._terms(size, classes, level)
 
-    # Smooth maps could pass for a contrast curve or for missing anatomy, so one coil tries those two first.
-    earlier = signal.appearance
-    smooth_first = len(data) > 1 or earlier.maps is not None
-    signal = coils(signal, smooth_first)
-    if explore or earlier.curve is not None:
-        signal = changed(signal, curve=curve(signal))
-    fills = earlier.background is not None or (explore and lacks_anatomy(signal))
-    if fills:
-        signal = changed(signal, background=_outside(signal, displacement, VOXEL_MM))
-    if fills or signal.appearance.curve is not earlier.curve or not smooth_first:
-        signal = coils(signal, True)
-    return changed(signal, background=_outside(signal, displacement, VOXEL_MM)) if fills else signal
+        noise = model.whitened_misfit(predicted)
+        if any(earlier.belief):
+            noise = signal.at(pixel_mm).whitened_misfit(signal.at(pixel_mm).predicted(displacement))
+        residual = model.measured - predicted
+        coefficients = fit_terms(terms, phase, model, residual, (noise + noise.median()) / 2, self.iterations)
+        parts = torch.stack([torch.complex(*term(each)) for term, each in zip(terms, coefficients, strict=True)])
+        linear, background = size + parts[:3].sum(0), parts[3:].sum(0)
+        magnitude, turn = linear.abs(), 1 if phase is None else phase
+
+        curve, shading = self._nearest_contrast(magnitude, classes, level.grid)
+        contrast = shading * torch.tensordot(curve, classes, 1)
+        scaled = size * (contrast * size).sum() / size.square().sum()
+        departures = (linear - magnitude, contrast - scaled, magnitude - contrast, background)
+        sizes = Parts(*(torch.stack([each.norm() for each in departures]) / magnitude.norm()).tolist())
+        unexplained = model.misfit(model.encoding((linear.sgn() * contrast + background) * turn)).median().sqrt()
+        belief = self._belief(sizes, float(unexplained))
+
+        tissue = None
+        if belief.phase or belief.contrast:
+            tissue = _tissue(terms[:3], coefficients[:3], curve, shading, displacement, model)
+        beside = (belief.background * background * turn, level.grid) if belief.background else None
+        return Appearance(coils.gain, coils.maps, tissue, beside, sizes, belief)
+
+    def _terms(self, size: Tensor, classes: Tensor, level: Level) -> list[Term]:
+        """Return m, the constants c_k, the splines c_k(x), and then any scales of B."""
+        grid, unknown = level.grid, (level.in_scan.clamp(0, 1) - level.known).clamp(min=0)
+        terms = [
+            Term(size[None], grid, *self.fine),
+            Term(classes, grid, np.inf, 1.0),
+            Term(classes, grid, *self.regional),
+        ]
+        return terms + [Term(unknown[None], grid, *scale) for scale in self.background if unknown.max() > 0.5]
+
+    def _nearest_contrast(self, magnitude: Tensor, classes: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
+        """Return the (classes,) curve and the (*grid.shape) shading whose product is nearest to a magnitude."""
+        shading = torch.ones_like(magnitude)
+        for _ in range(2):
+            shaded = (classes * shading).flatten(1)
+            normal = shaded @ shaded.T
+            ridge = 1e-4 * normal.diagonal().mean() * torch.eye(len(normal), device=normal.device)
+            curve = torch.linalg.solve(normal + ridge, shaded @ magnitude.flatten())
+            plain = torch.tensordot(curve, classes, 1)
+            sums = (
+                blurred(torch.stack([magnitude, plain]) * plain, grid, self.shading_mm) + 0.02 * plain.square().mean()
+            )
+            shading = sums[0] / sums[1]  # 1 in air
+        return curve, shading
+
+    def _belief(self, sizes: Parts, unexplained: float) -> Parts:
+        """Shrink each part to nothing as its size falls to what misplaced anatomy could cause.
+
+        Local magnitude can match any residual, so its own size says nothing. It is believed as far as the rest differs.
+        """
+        doubts = np.multiply(self.doubt, unexplained).clip(self.trifle, np.maximum(self.sure, self.trifle))
+        belief = Parts(*(1 - (doubts / np.maximum(sizes, doubts)) ** 4).tolist())
+        return belief._replace(local=max(belief.phase, belief.contrast))
 
 
-def _outside(signal: SignalModel, displacement: Tensor, pixel_mm: float) -> Tensor:
-    """Return the image that best explains the data where the scan sees and the prior does not."""
-    level, model = signal.prior.at(pixel_mm), signal.at(pixel_mm)
-    unknown = is_inside(Warp(signal.prior.scan, level.grid, level.warp.device).at_rest) & ~level.known
-    if not unknown.any():
-        return unknown.float()
-    residual = signal.measurement.on(level.grid).data / signal.appearance.gain - model.predicted(displacement)
-
-    def gathered(samples: Tensor) -> Tensor:
-        return model.encoding.adjoint(samples * model.encoding.weights).real * unknown
-
-    return conjugate_gradients(lambda image: gathered(model.encoding(image)), gathered(residual), 8)
+def fit_coils(signal: SignalModel, displacement: Tensor, pixel_mm: float) -> Appearance:
+    """Return the appearance with its gain fitted again, and its maps if there are several coils."""
+    level, appearance, model = signal.prior.at(pixel_mm), signal.appearance, signal.at(pixel_mm)
+    data, encoding = signal.measurement.on(level.grid).data, signal.encoding(level, None)
+    image = model.warped(displacement)
+    if (background := appearance.at(level).background) is not None:
+        image = image + background
+    if appearance.tissue is None:  # or else that has the gain in it
+        predicted = encoding(image)
+        gain = fit_gain(predicted, data, encoding.weights)
+        if len(predicted) == len(data):
+            planes = _plane_weights(squared(gain * predicted - data).sum(0) @ encoding.weights)
+            gain = fit_gain(predicted, data, encoding.weights * planes[:, None])
+        appearance = replace(appearance, gain=gain)
+    if len(data) == 1:
+        return appearance
+    planes, stiffness = torch.full_like(data[0, :, 0].real, 0.5), FIRST_MAP_MISFIT
+    if appearance.maps is not None:
+        misfit = model.misfit_of(displacement)
+        planes, stiffness = _plane_weights(misfit), min(float(misfit.median()), MOST_MAP_MISFIT)
+    return replace(appearance, maps=fit_maps(encoding, image, level.grid, data / appearance.gain, planes, stiffness))
 
 
 def _plane_weights(misfit: Tensor) -> Tensor:
@@ -103,6 +140,25 @@ def _plane_weights(misfit: Tensor) -> Tensor:
     return 1 / (1 + misfit / misfit.median().clamp(min=1e-12))
 
 
-def _convinces(after: Tensor, before: Tensor, share: float) -> bool:
-    weights = _plane_weights(before)
-    return bool(after @ weights < share * (before @ weights))
+def _tissue(
+    terms: list[Term],
+    coefficients: list[Tensor],
+    curve: Tensor,
+    shading: Tensor,
+    displacement: Tensor,
+    model: ForwardModel,
+) -> Tissue:
+    """Move what was fitted on board back to where its tissue lies in the prior."""
+    device, onboard, stored = (
+        model.warp.device,
+        model.grid.coarsened(STORAGE_MM),
+        model.warp.source.coarsened(STORAGE_MM),
+    )
+    fine, constant, regional = (term.splines(each, onboard) for term, each in zip(terms, coefficients, strict=True))
+    maps = [
+        torch.cat([fine, constant + regional], 1).flatten(0, 1),
+        Separable.between(model.grid, onboard, device)(shading[None]),
+    ]
+    inverse = towards_onboard(displacement, model.lattice, stored)
+    moved = sample(torch.cat(maps), Warp(onboard, stored, device).coordinates(inverse))
+    return Tissue(moved[:-1].unflatten(0, (2, -1)), curve, moved[-1], stored)

@@ -11,13 +11,12 @@ from ..errors import InputError, flag
 from ..grid import Grid
 from ..measures.inverse import invert
 from ..measures.jacobian import determinant, displacement_gradient
-from ..physics.resampling import Separable, blurred, lanczos, with_midpoints
+from ..physics.resampling import Separable, lanczos, with_midpoints
 from ..physics.warping import Warp, field_tensor, is_inside, sample, vectors_at
 from ..volume import Field, Volume
 
 REACH_MM = 40.0  # how far beyond the slab the prior is kept, for tissue that moves in
 LEAST_OVERLAP = 0.1
-STILL_PHASE_MM = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +64,12 @@ class PlacedPrior:
     """The prior on a grid with the scan's axes.
 
     Attributes:
-        image: (slices, rows, columns), with bright tissue near 1. If complex, it has just the fine detail of the
-            phase, which belongs to the tissue and moves with it.
-        phase: like `image`, of size 1; the smooth rest of a complex prior's phase, which stays with the scanner.
+        image: (slices, rows, columns), real or complex, with bright tissue near 1.
         known: like `image`; 1 where the prior has data. None if it has everywhere.
     """
 
     image: Tensor
     grid: Grid
-    phase: Tensor | None
     known: Tensor | None
 
 
@@ -103,10 +99,7 @@ def place(prior: Volume, scan: Grid, placement: Placement, device: torch.device)
     image, known = torch.from_numpy(scaled).to(device), None
     if placement.distortion is not None or not np.allclose(grid.axes, scan.axes, atol=1e-4):
         image, grid, known = _resampled(image, grid, scan, placement.distortion)
-    if image.is_complex():
-        phase = blurred(image, grid, STILL_PHASE_MM).sgn()
-        return PlacedPrior(image * phase.conj(), grid, phase, known)
-    return PlacedPrior(image, grid, None, known)
+    return PlacedPrior(image, grid, known)
 
 
 def _reoriented(array: np.ndarray, grid: Grid, axes: np.ndarray) -> tuple[np.ndarray, Grid]:
@@ -138,5 +131,4 @@ def _resampled(image: Tensor, grid: Grid, scan: Grid, distortion: Field | None) 
         )  # signal piles up where the image is squeezed
     known = is_inside(Warp(grid, target, device, np.eye(3)).coordinates(offsets))
     values = sample(source[None], Warp(halves, target, device, np.eye(3)).coordinates(offsets))[0]
-    # Beyond the slab's ends anatomy goes on, so the last slice is the best guess; beside the prior it may be air.
-    return values * known.any(0) * density, target, known.float()
+    return values * density, target, known.float()

@@ -11,11 +11,11 @@ from ..contours import Contours
 from ..grid import Grid
 from ..networks.ksregnet import STRIDE, VOXEL_MM
 from ..physics.forward_model import LatticeWarp
-from ..physics.resampling import Separable, axis_matrix, lanczos
-from ..physics.warping import Warp, is_inside, sample
+from ..physics.resampling import Separable, axis_matrix, lanczos, low_pass
+from ..physics.warping import Warp, is_inside
 from ..volume import Volume
-from . import contrast
 from .contour_channels import contour_channels, placed_masks
+from .contrast import tissue_classes
 from .placement import REACH_MM, PlacedPrior, Placement, place
 
 THINNEST_SLICE_MM = 3.0  # thinner ones cost time, and show the fit nothing more
@@ -35,6 +35,7 @@ class PreparedPrior:
         contours: those that KS-RegNet is shown, if any.
         scan: the scans' grid.
         merges_slices: their thin slices may be merged.
+        cropped: they show nothing beyond their field of view, as an image does. Raw data do.
     """
 
     volume: Volume
@@ -42,6 +43,7 @@ class PreparedPrior:
     placement: Placement
     scan: Grid
     merges_slices: bool
+    cropped: bool
     device: torch.device
     _levels: dict[float, "Level"] = field(default_factory=dict, init=False)
 
@@ -78,7 +80,7 @@ class PreparedPrior:
         if pixel_mm not in self._levels:
             coarseness = pixel_mm / VOXEL_MM
             grid = self.grid.resized(np.round(np.divide(self.grid.shape, [1, coarseness, coarseness])))
-            self._levels[pixel_mm] = Level(self.placed, grid, self.lattice)
+            self._levels[pixel_mm] = Level(self, grid, None if pixel_mm <= VOXEL_MM else self.at(VOXEL_MM))
         return self._levels[pixel_mm]
 
     @cached_property
@@ -94,20 +96,34 @@ class PreparedPrior:
 class Level:
     """This is the placed prior at one in-plane resolution. Its images lie on `warp.source`, which outreaches the slab.
 
+    Anatomy goes on beyond the prior's edges, so its border is continued. An edge that moved would hold the field back.
+
+    Args:
+        finer: a level whose tissue classes this one shrinks, since a class of a blurred image means little.
+
     Attributes:
         image: the prior itself.
+        known: (*grid.shape) from 0 to 1, where the prior has data.
+        in_scan: (rows, columns) from 0 to 1, the scan's field of view.
+        window: (rows, columns) from 0 to 1, where the scan shows the prior.
     """
 
-    def __init__(self, placed: PlacedPrior, grid: Grid, lattice: Grid) -> None:
-        self.grid, self._placed, prior, device = grid, placed, placed.grid, placed.image.device
-        first, last = np.sort(grid.indices(prior.points(np.outer([0, 1], np.subtract(prior.shape, 1))))[:, 0])
+    def __init__(self, prior: PreparedPrior, grid: Grid, finer: "Level | None") -> None:
+        self.grid, self._finer, placed, device = grid, finer, prior.placed, prior.device
+        ends = placed.grid.points(np.outer([0, 1], np.subtract(placed.grid.shape, 1)))
+        first, last = np.sort(grid.indices(ends)[:, 0])
         spare, slices = REACH_MM / grid.spacing[0], grid.shape[0]
         start, stop = np.clip(np.round([first, last + 1]), [-spare, slices], [0, slices + spare]).astype(int)
         source = grid.window([start, 0, 0], [stop, *grid.shape[1:]])
-        in_plane = [axis_matrix(prior, grid, axis, lanczos(8), extend=False) for axis in (1, 2)]
-        self._low_pass = Separable([axis_matrix(prior, source, 0, lanczos(3)), *in_plane], device)
-        self._slab = slice(-start, slices - start)
-        self.warp, self.image = LatticeWarp(source, grid, lattice, device), self._low_pass(placed.image)
+        self.warp = LatticeWarp(source, grid, prior.lattice, device)
+        self.image = low_pass(placed.grid, source, device)(placed.image)
+        self.in_scan, window = _field_of_view(prior.scan, grid, device), _field_of_view(placed.grid, grid, device)
+        known = is_inside(Warp(placed.grid, grid, device).at_rest).any(2, keepdim=True).any(1, keepdim=True).float()
+        if placed.known is not None:
+            known = known * Separable.between(placed.grid, grid, device)(placed.known)
+            window = window * known.amax(0)
+        self.known = torch.minimum(known, window).clamp(0, 1)
+        self.window = torch.minimum(window, self.in_scan) if prior.cropped else window
 
     @cached_property
     def sharpened(self) -> Tensor:
@@ -115,17 +131,19 @@ class Level:
         return self.warp.sharpened(self.image)
 
     @cached_property
-    def ramps(self) -> Tensor:
-        """These are the terms of the contrast curve, band-limited like the prior."""
-        return torch.stack([self._low_pass(ramp) for ramp in contrast.ramps(self._placed.image)])
+    def classes(self) -> Tensor:
+        """These are the prior's (classes, ...) tissue classes."""
+        if self._finer is None:
+            return tissue_classes(self.image.abs())
+        return low_pass(self._finer.warp.source, self.warp.source, self.warp.device)(self._finer.classes)
 
     @cached_property
-    def still_phase(self) -> Tensor | None:
-        """This is the (*grid.shape) smooth phase of a complex prior, which stays with the scanner."""
-        return None if self._placed.phase is None else self._low_pass(self._placed.phase)[self._slab].sgn()
+    def sharpened_classes(self) -> Tensor:
+        """These are the `classes`, ready for the warp."""
+        return self.warp.sharpened(self.classes)
 
-    @cached_property
-    def known(self) -> Tensor:
-        """These (*grid.shape) booleans say where the prior has data."""
-        at, known = Warp(self._placed.grid, self.grid, self.warp.device).at_rest, self._placed.known
-        return is_inside(at) if known is None else (sample(known[None], at)[0] > 0.5) & is_inside(at)
+
+def _field_of_view(box: Grid, grid: Grid, device: torch.device) -> Tensor:
+    """Return the (rows, columns) image of a box, band-limited to a grid."""
+    rows, columns = (axis_matrix(box, grid, axis, lanczos(8), extend=False).sum(1) for axis in (1, 2))
+    return torch.from_numpy(np.outer(rows, columns)).to(device)

@@ -41,7 +41,7 @@ def fit_gain(predicted: Tensor, measured: Tensor, weights: Tensor) -> Tensor:
 
 
 def fit_maps(
-    encoding: Encoding, image: Tensor, grid: Grid, measured: Tensor, trust: Tensor, misfit: float
+    encoding: Encoding, image: Tensor, grid: Grid, measured: Tensor, planes: Tensor, misfit: float
 ) -> SmoothMaps:
     """Least-squares polynomials that multiply the encoding's maps.
 
@@ -49,7 +49,7 @@ def fit_maps(
 
     Args:
         image: (slices, rows, columns) the anatomy.
-        trust: (planes,) weights.
+        planes: (planes,) their weights.
         misfit: the relative error expected to remain; the larger it is, the smoother the maps.
     """
     stacked, shared = encoding.sampling.slice_by_slice, encoding.maps is not None and len(encoding.maps) > 1
@@ -64,7 +64,7 @@ def fit_maps(
         for z, y, x in np.ndindex(1 if stacked else degrees[0] + 1, in_plane + 1, in_plane + 1)
         if z + y + x <= in_plane
     ]
-    root = (encoding.weights * trust[:, None]).sqrt()
+    root = (encoding.weights * planes[:, None]).sqrt()
     columns = torch.stack(
         [
             encoding(image * (along[0][:, z, None, None] * torch.outer(along[1][:, y], along[2][:, x]))) * root

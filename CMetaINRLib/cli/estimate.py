@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..result import Verdict
+    from ..verdict import Verdict
     from ..workflows.estimate import estimate_files
 
     with progress_bar() as progress:
@@ -31,6 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
         *result.reasons,
         file=sys.stderr if rejected else sys.stdout,
     )
+    for difference in () if rejected else result.differences:
+        print(f"  {difference}")
     for each in () if rejected else result.structures:
         shift = (
             "left {:+.1f}, posterior {:+.1f}, superior {:+.1f} mm".format(*each.shift_mm)

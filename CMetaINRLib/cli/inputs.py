@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import argparse
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 from ..errors import flag
@@ -41,9 +41,3 @@ def add_prior_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--prior-spoke-range", type=int, nargs=2, metavar=("FIRST", "STOP"), help="for a prior that is given as k-space"
     )
-
-
-def prior_options(arguments: argparse.Namespace) -> ScanOptions:
-    """For a prior that is given as k-space: the on-board scan's conventions, but not its choice of readouts."""
-    own = {"frame": None, "spokes_per_frame": None, "coil_maps": None, "spoke_range": arguments.prior_spoke_range}
-    return replace(scan_options(arguments), **own)

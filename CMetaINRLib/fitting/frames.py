@@ -49,7 +49,7 @@ class LearnMotion:
 
         def loss(parameters: Tensor) -> Tensor:
             displacements, penalty = fields(parameters)
-            misfits = map(ForwardModel.misfit_of, models, displacements)
+            misfits = map(ForwardModel.whitened_misfit, models, map(ForwardModel.predicted, models, displacements))
             return torch.stack([*map(fidelity, misfits)]).mean() + penalty
 
         steps = Adam(loss, weights.new_zeros(sum(counts)), self.steps, self.rate_mm, damping=0.15)

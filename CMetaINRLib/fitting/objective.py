@@ -38,6 +38,6 @@ class Objective:
 
     def __call__(self, parameters: Tensor) -> Tensor:
         displacement, penalty = self._motion(parameters)
-        misfit = self._model.misfit_of(displacement)
-        self.misfit.copy_(misfit.detach().median())
-        return fidelity(misfit) + penalty
+        predicted = self._model.predicted(displacement)
+        self.misfit.copy_(self._model.misfit(predicted.detach()).median())
+        return fidelity(self._model.whitened_misfit(predicted)) + penalty

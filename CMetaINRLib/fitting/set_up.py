@@ -1,4 +1,4 @@
-"""The stage that finds a large shift between a prior from another day and the scan."""
+"""The stage that finds the shift between the prior and the scan, in whatever contrast the scan has."""
 
 from dataclasses import dataclass, replace
 
@@ -6,45 +6,74 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..grid import Grid
+from ..appearance.prior import Level
 from ..physics.encoding import squared
 from ..physics.resampling import blurred
 from ..progress import Monitor
 from .state import FitState
 
 
-def _unshaded(image: Tensor, grid: Grid) -> Tensor:
-    """Return the relative detail, free of the coils' shading."""
-    level = blurred(image, grid, 40)
-    return (image - level) / (level + 0.5 * image.mean())
-
-
 @dataclass(frozen=True)
 class FindSetUp:
-    """This places the prior where it best matches the gridded scan, if that is far away.
+    """This finds the shift at which some contrast curve of the prior best matches the gridded scan's magnitude.
+
+    A large shift places the prior anew. A small one becomes the displacement, as a start.
 
     Attributes:
-        worth_mm: along slices, rows and columns. Smaller shifts are within KS-RegNet's reach, and may be breathing.
-        largest: the largest shift, as a share of the field of view.
+        large_mm: along slices, rows and columns. Smaller shifts are within KS-RegNet's reach, and may be breathing.
+        reach: the largest shift, as a share of the field of view.
+        detail_mm: only finer detail is compared, which leaves the coils' shading out.
+        curve_terms: cosines over the tissue classes; three let the curve rise, fall and rise again.
     """
 
     pixel_mm: float
-    worth_mm: tuple[float, float, float] = (22.0, 10.0, 10.0)
-    largest: float = 0.35
+    large_mm: tuple[float, float, float] = (22.0, 10.0, 10.0)
+    reach: float = 0.35
+    detail_mm: float = 20.0
+    curve_terms: int = 3
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
         monitor(0, "Finding the set-up")
         prior, level = state.signal.prior, state.signal.prior.at(self.pixel_mm)
-        grid, samples = level.grid, state.signal.measurement.on(level.grid)
+        samples = state.signal.measurement.on(level.grid)
         onboard = squared(samples.sampling.adjoint(samples.data * samples.sampling.weights)).sum(0).sqrt()
-        padded = [size + int(self.largest * size) for size in grid.shape]
-        resting = level.warp(level.sharpened[None], level.warp.at_rest())[0].abs()
-        spectra = [torch.fft.rfftn(_unshaded(image, grid), padded) for image in (resting, onboard)]
-        match = torch.fft.irfftn(spectra[0] * spectra[1].conj(), padded).cpu().numpy()
-        lags = [np.r_[: reach + 1, -reach:0] for reach in np.subtract(padded, grid.shape)]
-        peak = np.unravel_index(match[np.ix_(*lags)].argmax(), [len(each) for each in lags])
-        shift = np.array([each[index] for each, index in zip(lags, peak, strict=True)]) * grid.spacing
-        if np.linalg.norm(shift / self.worth_mm) <= 1:
-            return state
-        whole_voxels = np.round(shift / prior.scan.spacing) @ prior.scan.steps  # so nothing is blurred
-        return FitState.at_rest(replace(state.signal, prior=prior.shifted(whole_voxels)), state.networks)
+        shift = _peak(self._explained(level, onboard)) * level.grid.spacing
+        if np.linalg.norm(shift / self.large_mm) > 1:
+            whole_voxels = np.round(shift / prior.scan.spacing)  # so nothing is blurred
+            signal = replace(state.signal, prior=prior.shifted(whole_voxels @ prior.scan.steps))
+            state, shift = FitState.at_rest(signal, state.networks), shift - whole_voxels * prior.scan.spacing
+        return state.moved(state.displacement + state.displacement.new_tensor(shift)[:, None, None, None])
+
+    def _explained(self, level: Level, onboard: Tensor) -> np.ndarray:
+        """Return how much of the scan's detail the best curve explains, for each shift in the order of an FFT."""
+        classes = level.warp(level.sharpened_classes, level.warp.at_rest())
+        middles = (np.arange(len(classes)) + 0.5) / len(classes)
+        cosines = classes.new_tensor(np.cos(np.pi * np.outer(np.arange(1, self.curve_terms + 1), middles)))
+        features, _ = self._detail(torch.tensordot(cosines, classes, 1), level.known > 0.9, level)
+        detail, brightness = self._detail(onboard, (level.in_scan > 0.9).expand(onboard.shape), level)
+        energies, directions = torch.linalg.eigh(features.flatten(1) @ features.flatten(1).T)
+        features = torch.tensordot((directions / (energies + 1e-3 * energies.max() + 1e-9).sqrt()).T, features, 1)
+        reaches = [int(self.reach * size) for size in onboard.shape]
+        padded = np.add(onboard.shape, reaches).tolist()
+        spectra = (
+            torch.fft.rfftn(features, padded)
+            * torch.fft.rfftn(detail / (brightness + 0.5 * onboard.mean()), padded).conj()
+        )
+        explained = torch.fft.irfftn(spectra, padded).square().sum(0).cpu().numpy()
+        return explained[np.ix_(*(np.r_[: reach + 1, -reach:0] for reach in reaches))]
+
+    def _detail(self, images: Tensor, where: Tensor, level: Level) -> tuple[Tensor, Tensor]:
+        """Return the detail and the local mean within a field of view, whose own edge must not count as detail."""
+        mean = blurred(images * where, level.grid, self.detail_mm) / (
+            blurred(where.float(), level.grid, self.detail_mm) + 1e-3
+        )
+        return (images - mean) * where, mean
+
+
+def _peak(values: np.ndarray) -> np.ndarray:
+    """Return the (3,) signed, fractional index of the greatest of some positive values in the order of an FFT."""
+    shape, peak = np.array(values.shape), np.array(np.unravel_index(values.argmax(), values.shape))
+    before, top, after = (
+        np.log(values[*((peak + step * np.eye(3, dtype=int)) % shape).T] + 1e-30) for step in (-1, 0, 1)
+    )
+    return (peak + shape // 2) % shape - shape // 2 + (after - before) / (4 * top - 2 * (before + after) + 1e-9)

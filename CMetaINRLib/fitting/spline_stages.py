@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from ..motion.correction import Correction
-from ..motion.model import free_field
 from ..motion.template import Inr, condition
 from ..progress import Monitor
 from .objective import Objective
@@ -18,7 +17,7 @@ FITTING = "Fitting k-space"
 
 @dataclass(frozen=True)
 class StartCorrection:
-    """This splits KS-RegNet's field into a `Correction`, or drops it if it fits worse than no motion does.
+    """This splits KS-RegNet's field into a `Correction`.
 
     The modulated template then takes some steps, and its change is added to the broad motion.
 
@@ -27,20 +26,20 @@ class StartCorrection:
     """
 
     pixel_mm: float
-    template_steps: int
-    rate: float
-    point_spacing: float
+    template_steps: int = 0
+    rate: float = 6e-4
+    point_spacing: float = 24.0
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
         model, networks = state.signal.at(self.pixel_mm), state.networks
-        plain = Objective(model, free_field)
-        at_rest, first = plain(model.warp.at_rest()), plain.misfit.clone()
-        correction = Correction.of(state.displacement * (plain(state.displacement) < at_rest), model.lattice)
-
-        fine, template = state.signal.at(), networks.template.weights.data
+        correction = Correction.of(state.displacement, model.lattice)
+        start = correction.start()
+        if not self.template_steps:
+            return replace(state, motion=correction, parameters=start)
+        fine, template = state.signal.without_local_magnitude.at(), networks.template.weights.data
         conditioning = condition(networks.modulator, fine.resting_inputs, fine.grid)
         inr = Inr(networks.template, conditioning, correction.splines.knots, self.point_spacing)
-        offset, start = correction.broad - inr(template), correction.start()
+        offset = correction.broad - inr(template)
 
         def adapted(weights: Tensor) -> Correction:
             return replace(correction, broad=offset + inr(weights))
@@ -50,7 +49,7 @@ class StartCorrection:
         weights, misfits = descend(
             steps, template, self.template_steps, objective.misfit, monitor, "Adapting the template"
         )
-        return replace(state, motion=adapted(weights), parameters=start, convergence=(first, plain.misfit, *misfits))
+        return replace(state, motion=adapted(weights), parameters=start, convergence=state.convergence + misfits)
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,8 @@ class FitSplines:
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
         objective = Objective(state.signal.at(self.pixel_mm), state.motion)
-        rate = self.rate_mm * (state.convergence[-1].sqrt() / self.full_rate_misfit).clamp(0.1, 1)
+        objective(state.parameters)
+        rate = self.rate_mm * (objective.misfit.sqrt() / self.full_rate_misfit).clamp(0.1, 1)
         steps = Adam(objective, state.parameters, self.steps, rate, damping=0.1)
         parameters, misfits = descend(steps, state.parameters, self.steps, objective.misfit, monitor, FITTING)
         convergence = state.convergence + misfits
@@ -78,19 +78,18 @@ class FitSplines:
 
 @dataclass(frozen=True)
 class PolishSplines:
-    """This follows `FitSplines` with L-BFGS, which settles where Adam would circle.
+    """This follows `FitSplines` at the finest pixels with L-BFGS, which settles where Adam would circle.
 
     Attributes:
         first_step_mm: about how far the first step goes.
     """
 
-    pixel_mm: float
     evaluations: int
     first_step_mm: float = 0.075
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
         assert state.gradient_sizes is not None
-        objective, start = Objective(state.signal.at(self.pixel_mm), state.motion), state.parameters
+        objective, start = Objective(state.signal.finest, state.motion), state.parameters
         unit, still = (self.first_step_mm / state.gradient_sizes).sqrt(), torch.zeros_like(start)  # evens out curvature
         steps = lbfgs(lambda trial: objective(start + unit * trial), still, self.evaluations)
         change, misfits = descend(steps, still, self.evaluations - 1, objective.misfit, monitor, FITTING)

@@ -1,51 +1,45 @@
-"""A tracker's calibration, as safetensors."""
+"""A tracker's calibration. Version 2 added what it may hold of the scan's appearance, all of it optional."""
 
-import json
 from pathlib import Path
 
-import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
-
-from ..errors import InputError
-from ..grid import Grid
 from ..series import Calibration
+from .reference import packed, unpacked
+from .tensor_files import grid_arrays, stored_grid, tensor_file, write_tensor_file
 
-FORMAT_VERSION = 1
-KEY = "cmetainr-calibration"
+FORMAT_VERSION = 2
+NAME = "calibration.safetensors"
 
 
 def write_calibration(calibration: Calibration, path: Path | str) -> None:
-    """It describes the patient's motion, so treat it as patient data."""
-    grid = calibration.lattice
-    arrays = {
-        "components": calibration.components,
-        "rigid": calibration.rigid,
-        "spacing": grid.spacing,
-        "origin": grid.origin,
-        "axes": grid.axes,
-    }
+    """Write a calibration. It describes the patient's motion and may show the anatomy, so treat it as patient data."""
+    reference, arrays = packed(calibration.reference) if calibration.reference else (None, {})
+    for name in ("components", "rigid", "image", "background"):
+        if (array := getattr(calibration, name)) is not None:
+            arrays[name] = array
     header = {
         "format_version": FORMAT_VERSION,
         "usual_misfit": calibration.usual_misfit,
         "prior": calibration.prior_digest,
+        "missing_detail_percent": calibration.missing_detail_percent,
+        "differences": calibration.differences,
+        "reference": reference,
     }
-    Path(path).write_bytes(
-        save({name: np.ascontiguousarray(each) for name, each in arrays.items()}, {KEY: json.dumps(header)})
-    )
+    write_tensor_file(path, "calibration", header, arrays | grid_arrays(calibration.lattice))
 
 
 def read_calibration(path: Path | str) -> Calibration:
-    """From its file, or from the folder of the series that made it."""
-    path = Path(path, "calibration.safetensors") if Path(path).is_dir() else Path(path)
-    try:
-        with safe_open(path, "np") as file:
-            header, arrays = json.loads(file.metadata()[KEY]), file.get_tensors()
-        if header["format_version"] > FORMAT_VERSION:
-            raise InputError(f"The calibration {path} was made by a newer cmetainr. Upgrade to use it.")
-        lattice = Grid(arrays["components"].shape[2:], arrays["spacing"], arrays["origin"], arrays["axes"])
-        return Calibration(arrays["components"], lattice, arrays["rigid"], header["usual_misfit"], header["prior"])
-    except (OSError, SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-        raise InputError(
-            f"{path} is not a calibration. Give the calibration.safetensors of an earlier track."
-        ) from error
+    """Read one from its file, or from the folder of the series that made it."""
+    path = Path(path, NAME) if Path(path).is_dir() else Path(path)
+    with tensor_file(path, "calibration", FORMAT_VERSION, f"Give the {NAME} of an earlier track.") as (header, arrays):
+        return Calibration(
+            arrays["components"],
+            stored_grid(arrays["components"].shape[2:], arrays),
+            arrays["rigid"],
+            header["usual_misfit"],
+            header["prior"],
+            header.get("missing_detail_percent", 0.0),
+            tuple(header.get("differences", ())),
+            arrays.get("image"),
+            arrays.get("background"),
+            unpacked(header["reference"], arrays) if header.get("reference") else None,
+        )

@@ -11,9 +11,12 @@ import numpy as np
 
 from ..errors import InputError, flag
 from ..identity import ANONYMOUS, Identity
-from ..result import Result, StructureReport, Verdict
+from ..result import Result, StructureReport
+from ..verdict import Verdict
+from .calibration import NAME as CALIBRATION
 from .contours import write_contours
 from .images import write_field, write_volume
+from .reference import NAME as REFERENCE, write_reference
 from .staging import staged_folder
 from .tables import write_csv
 
@@ -23,7 +26,7 @@ VOLUMES = ("warped", "onboard", "jacobian", "disagreement", "support")
 # All that `estimate` or `track` may leave, so that no file of an earlier run stays beside a later report.
 OWNED = (
     *(f"{name}.nrrd" for name in ("displacement", "inverse", "labels", *VOLUMES)),
-    *("structures.csv", "identity.json", "report.html", "frames", "targets.csv", "calibration.safetensors", REPORT),
+    *("structures.csv", "identity.json", "report.html", "frames", "targets.csv", CALIBRATION, REFERENCE, REPORT),
 )
 
 
@@ -48,6 +51,7 @@ def report_of(result: Result) -> dict[str, Any]:
             "shift_mm": (centre - result.set_up @ centre)[:3].tolist(),
             "rotation_degrees": float(angle),
         },
+        "differences": result.differences,
         "structures": [] if result.verdict == Verdict.REJECTED else [asdict(each) for each in result.structures],
         "checks": [asdict(each) for each in result.checks],
         "evidence": result.evidence,
@@ -78,6 +82,8 @@ def _write_data(result: Result, folder: Path) -> None:
         header += ["volume_change_percent", "least_jacobian", "greatest_jacobian", "outside_percent", "reasons"]
         rows = map(_table_row, result.structures)
         write_csv(folder / "structures.csv", header, rows)
+    if result.reference is not None:
+        write_reference(result.reference, folder / REFERENCE)
     identities = {"prior": result.prior.identity, "scan": result.scan_identity}
     if any(identity != ANONYMOUS for identity in identities.values()):
         write_json({name: asdict(identity) for name, identity in identities.items()}, folder / "identity.json")

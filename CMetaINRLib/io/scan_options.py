@@ -1,7 +1,7 @@
 """What a user can tell the k-space readers. This module imports nothing heavy, so that `--help` stays quick."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from ..errors import InputError, flag
@@ -69,6 +69,10 @@ class ScanOptions:
                 if option.name in ("matrix", "field_of_view", "spokes_per_frame") and min(numbers) <= 0:
                     raise InputError(f"{flag(option.name)} cannot be {value}. Give more than 0.")
                 object.__setattr__(self, option.name, numbers if len(parts) > 1 else numbers[0])  # JSON gives lists
+
+    def for_whole_scan(self, spoke_range: tuple[int, int] | None = None) -> "ScanOptions":
+        """Return the options for a prior or a reference scan: these conventions, but not this choice of readouts."""
+        return replace(self, frame=None, spokes_per_frame=None, coil_maps=None, spoke_range=spoke_range)
 
 
 def _is_number(value: object, kind: type) -> bool:

@@ -45,10 +45,8 @@ def regnet_field(network: KSRegNet, model: ForwardModel, passes: int = PASSES, s
 
 @torch.no_grad()
 def refined_locally(network: KSRegNet, model: ForwardModel, displacement: Tensor, strain_mask: Tensor) -> Tensor:
-    """Run one more pass, only around a beating heart, and blend it in by a (*lattice) `strain_mask`."""
+    """Run one more pass, only where a (*lattice) `strain_mask` shows a beating heart, and blend it in."""
     where = (strain_mask.amax(0) > BEATING).nonzero().cpu()
-    if not len(where):
-        return displacement
     lows, highs = (where.amin(0) - MARGIN).clamp(min=0).tolist(), (where.amax(0) + MARGIN + 1).tolist()
     (rows, columns), result = map(slice, lows, highs), displacement.clone()
     better = refine(network, [model], displacement[None], rows, columns)[0]

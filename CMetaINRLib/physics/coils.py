@@ -6,8 +6,7 @@ import numpy as np
 
 from ..scan import Scan
 
-MOST_COILS = 3  # every step's cost grows with them, and accuracy barely does
-KEPT_ENERGY = 0.99
+KEPT_ENERGY = 0.93  # every step's cost grows with the coils, and the weakest add no accuracy
 
 
 def noise_variance(scan: Scan) -> float:
@@ -25,8 +24,11 @@ def noise_variance(scan: Scan) -> float:
     return float(min(np.quantile(power, 0.15), np.mean(abs(some[:, radius >= np.quantile(radius, 0.9)]) ** 2)))
 
 
-def virtual_coils(scan: Scan, most: int = MOST_COILS) -> np.ndarray:
-    """(virtual coils, coils): whitens the noise, then keeps the strongest combinations."""
+def virtual_coils(scan: Scan, kept_energy: float = KEPT_ENERGY) -> np.ndarray:
+    """Return the (virtual coils, coils) matrix that whitens the noise, and keeps the strongest combinations.
+
+    It keeps as many as hold a share of the signal's energy. Noise is not counted, or a noisy scan would keep them all.
+    """
     coils = len(scan.data)
     whitening = np.eye(coils, dtype=complex)
     if scan.noise is not None and scan.noise.shape[1] > 2 * coils and scan.noise.any():
@@ -38,8 +40,9 @@ def virtual_coils(scan: Scan, most: int = MOST_COILS) -> np.ndarray:
     radius = np.linalg.norm(scan.trajectory[::stride], axis=-1)
     samples = whitening @ (scan.data[:, ::stride] * np.sqrt(radius)).reshape(coils, -1)
     energies, vectors = np.linalg.eigh(samples @ samples.conj().T)
-    needed = np.searchsorted(np.cumsum(energies[::-1]), KEPT_ENERGY * energies.sum()) + 1
-    return vectors[:, ::-1][:, : min(needed, most)].conj().T @ whitening
+    energies = energies - energies[0] * (coils > 2)  # the weakest combination of many holds only noise
+    needed = np.searchsorted(np.cumsum(energies[::-1]), kept_energy * energies.sum()) + 1
+    return vectors[:, ::-1][:, :needed].conj().T @ whitening
 
 
 def mix_coils(scan: Scan, matrix: np.ndarray) -> Scan:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..grid import Grid
 from .density import density_weights
 from .nufft import Nufft
 
@@ -26,6 +28,24 @@ def _plan(
     frequencies = np.frombuffer(cycles).reshape(-1, len(shape))
     nufft = Nufft(shape, frequencies, device, 5 if len(shape) == 2 else 4)
     return nufft, density_weights(frequencies, np.array(reach), max(shape), device)
+
+
+class Operator(Protocol):
+    """This is a linear map from (..., slices, rows, columns) images to (..., planes, samples), with its adjoint.
+
+    Attributes:
+        frequencies: (samples, 2 or 3) in cycles per mm.
+        weights: (samples,) under which the adjoint keeps an image's intensity.
+        slice_by_slice: each plane is a slice, and all are sampled alike.
+    """
+
+    frequencies: np.ndarray
+    weights: Tensor
+    slice_by_slice: bool
+
+    def __call__(self, images: Tensor) -> Tensor: ...
+
+    def adjoint(self, samples: Tensor) -> Tensor: ...
 
 
 class Sampling:
@@ -57,6 +77,13 @@ class Sampling:
         cycles = np.asarray(frequencies * spacing, float).tobytes()
         self._nufft, self.weights = _plan(tuple(shape), cycles, tuple(reach / spacing), device)
 
+    @classmethod
+    def for_whole(cls, grid: Grid, frequencies: np.ndarray, device: torch.device | str = "cpu") -> "Sampling":
+        """Plan a well-sampled trajectory, with weights that suit an object as large as the field of view."""
+        axes = frequencies.shape[1]
+        reach = grid.extent[-axes:] / (3 if axes == 2 else 6)
+        return cls(grid.shape[-axes:], grid.spacing[-axes:], frequencies, device, reach=reach)
+
     def __call__(self, images: Tensor) -> Tensor:
         """(..., slices, rows, columns) to (..., planes, samples)."""
         samples = self._nufft(images)
@@ -79,7 +106,7 @@ class Encoding:
         used: (samples,) 0 for samples that are held out and about 1 for the rest, or None to use all.
     """
 
-    sampling: Sampling
+    sampling: Operator
     maps: Tensor | None = None
     used: Tensor | None = None
 
@@ -104,6 +131,10 @@ class Encoding:
         images = self.sampling.adjoint(samples)
         return images[0] if self.maps is None else (self.maps.conj() * images).sum(0)
 
+    def combined(self, weighted: Tensor) -> Tensor:
+        """Return the coil-combined image of density-weighted (coils, planes, samples), on the scale of the prior."""
+        return self.adjoint(weighted) / self._power
+
     def gridded(self, samples: Tensor) -> Tensor:
-        """The density-weighted, coil-combined image of (coils, planes, samples), on the scale of the prior."""
-        return self.adjoint(samples * self.weights) / self._power
+        """Return the `combined` image of (coils, planes, samples), under their own density weights."""
+        return self.combined(samples * self.weights)

@@ -10,6 +10,7 @@ from ..grid import Grid
 from .encoding import Encoding, squared
 from .resampling import Separable, with_midpoints
 from .warping import Warp, sample
+from .whitening import WHITE, Colour, Whitening
 
 
 class LatticeWarp:
@@ -46,6 +47,8 @@ class ForwardModel:
         measured: y, (coils, planes, samples), on the scale of the encoded prior.
         contour_channels: (2, ...) like `prior`, for a network that takes contours.
         weight_cap: the quantile at which the density weights level off in the misfit.
+        window: (rows, columns) from 0 to 1, where the warped prior counts. It does not move.
+        colour: of what the model fails to explain.
     """
 
     warp: LatticeWarp
@@ -54,9 +57,11 @@ class ForwardModel:
     measured: Tensor
     contour_channels: Tensor | None = None
     weight_cap: float = 1.0
+    window: Tensor | None = None
+    colour: Colour = WHITE
 
     def __post_init__(self) -> None:
-        self.weights  # noqa: B018  made now, since a step that is replayed on a GPU cannot make them
+        self.whitening  # noqa: B018  made now, since a step that is replayed on a GPU cannot make it
 
     @property
     def grid(self) -> Grid:
@@ -80,13 +85,19 @@ class ForwardModel:
         return weights / (squared(self.measured).sum(0) @ weights).mean()
 
     @cached_property
+    def whitening(self) -> Whitening:
+        """The objective weighs a residual by this."""
+        return Whitening.of(self.colour, self.weights, self.encoding.sampling.frequencies, self.grid.spacing[0])
+
+    @cached_property
     def gridded(self) -> Tensor:
         """The data's density-weighted, coil-combined image is (*grid.shape) complex."""
         return self.encoding.gridded(self.measured)
 
     def warped(self, displacement: Tensor) -> Tensor:
         """Return the (*grid.shape) image that a displacement predicts."""
-        return self.warp(self.prior[None], displacement)[0]
+        image = self.warp(self.prior[None], displacement)[0]
+        return image if self.window is None else image * self.window
 
     def warped_contour_channels(self, displacement: Tensor) -> Tensor:
         """Return (2, *grid.shape), which is zero without contours."""
@@ -101,6 +112,10 @@ class ForwardModel:
     def misfit(self, predicted: Tensor) -> Tensor:
         """Return each plane's weighted squared error, (planes,), over the mean energy of a measured plane."""
         return squared(predicted - self.measured).sum(0) @ self.weights
+
+    def whitened_misfit(self, predicted: Tensor) -> Tensor:
+        """Return the (planes,) misfit after `whitening`."""
+        return squared(self.whitening(predicted - self.measured)).sum(0) @ self.whitening.weights
 
     def misfit_of(self, displacement: Tensor) -> Tensor:
         """Return the (planes,) `misfit` of what a displacement predicts."""

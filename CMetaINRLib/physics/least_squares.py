@@ -6,16 +6,19 @@ import torch
 from torch import Tensor
 
 
-def conjugate_gradients(normal: Callable[[Tensor], Tensor], right: Tensor, iterations: int) -> Tensor:
-    """Solve normal(x) = right approximately, from zero, for a positive Hermitian operator."""
-    solution, residual, direction = torch.zeros_like(right), right, right
-    size = _inner(right, right)
+def conjugate_gradients(
+    normal: Callable[[Tensor], Tensor], right: Tensor, iterations: int, diagonal: Tensor | float = 1.0
+) -> Tensor:
+    """Solve normal(x) = right approximately, from zero, for a positive Hermitian operator with about this diagonal."""
+    solution, residual, direction = torch.zeros_like(right), right, right / diagonal
+    size = _inner(right, direction)
     for _ in range(iterations):
         bent = normal(direction)
         length = size / _inner(direction, bent)
         solution, residual = solution + length * direction, residual - length * bent
-        size, earlier = _inner(residual, residual), size
-        direction = residual + size / earlier * direction
+        scaled = residual / diagonal
+        size, earlier = _inner(residual, scaled), size
+        direction = scaled + size / earlier * direction
     return solution
 
 

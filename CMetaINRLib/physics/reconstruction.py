@@ -1,29 +1,48 @@
-"""A plain image from k-space, for previews and for priors."""
+"""A plain image from k-space, for previews, priors and reference scans."""
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from ..grid import Grid
 from ..scan import Scan
 from ..volume import Volume
 from .coils import mix_coils, virtual_coils
 from .delays import find_delay, with_delay
 from .encoding import Sampling, squared
 from .hybrid import to_hybrid_space
+from .resampling import blurred
+
+COIL_MM = 20.0  # coil sensitivities have no finer detail
 
 
-def reconstruct(scan: Scan, keep_phase: bool = False) -> Volume:
-    """The density-weighted adjoint on the scan's grid, as the root sum of squares over coils.
+def reconstruct(scan: Scan, keep_phase: bool = False, pixel_mm: float = 0.0) -> Volume:
+    """Return the density-weighted adjoint over the scan's field of view, as the root sum of squares over coils.
 
-    With `keep_phase`, a scan of one coil gives its complex image.
+    Args:
+        keep_phase: combine the coils into a complex image instead.
+        pixel_mm: finer detail in plane is left out.
     """
-    hybrid = to_hybrid_space(mix_coils(scan, virtual_coils(scan, most=8)))
+    hybrid = to_hybrid_space(mix_coils(scan, virtual_coils(scan, kept_energy=0.99)))
     hybrid = with_delay(hybrid, find_delay(hybrid))
-    axes = hybrid.frequencies.shape[-1]
-    shape, spacing = np.array(scan.grid.shape[-axes:]), scan.grid.spacing[-axes:]
-    frequencies = hybrid.frequencies.reshape(-1, axes)
-    # The weights must suit an object as large as the field of view.
-    sampling = Sampling(shape.tolist(), spacing, frequencies, reach=shape * spacing / (3 if axes == 2 else 6))
-    images = (sampling.adjoint(torch.from_numpy(coil).flatten(1) * sampling.weights) for coil in hybrid.data)
-    if keep_phase and len(scan.data) == 1:
-        return Volume(next(images).numpy(), scan.grid, scan.identity)
-    return Volume(np.sqrt(np.asarray(sum(map(squared, images)))), scan.grid, scan.identity)
+    grid = scan.grid
+    if (coarser := grid.coarsened(np.maximum(grid.spacing, [0, pixel_mm, pixel_mm]))).shape != grid.shape:
+        grid = Grid.around(coarser.shape, coarser.spacing, grid.centre, grid.axes)
+    kept = (abs(hybrid.frequencies[..., -2:]) * grid.spacing[1:] <= 0.501).all(-1)
+    sampling = Sampling.for_whole(grid, hybrid.frequencies[kept])
+    images = (sampling.adjoint(torch.from_numpy(coil[:, kept]) * sampling.weights) for coil in hybrid.data)
+    image = _combined(torch.stack([*images]), grid) if keep_phase else sum(map(squared, images)) ** 0.5
+    return Volume(np.asarray(image), grid, scan.identity)
+
+
+def _combined(images: Tensor, grid: Grid) -> Tensor:
+    """Combine (coils, *grid.shape) by their local sensitivities, keeping the tissue's phase.
+
+    The result has one coil's smooth phase too. That is the coil which is nowhere weak, since a null would add a vortex.
+    """
+    power = blurred(squared(images[..., ::2, ::2]), grid.resized(images[0, :, ::2, ::2].shape), COIL_MM).flatten(1)
+    total = power.sum(0)
+    shares = (power / total)[:, total > 0.1 * total.mean()]
+    anchor = images[shares.log().mean(1).argmax()].conj()
+    maps = torch.stack([blurred(image * anchor, grid, COIL_MM) for image in images])
+    return (maps.conj() * images).sum(0) / (squared(maps).sum(0).sqrt() + 1e-30)

@@ -87,6 +87,11 @@ def _is_identity(matrix: np.ndarray) -> bool:
     return matrix.shape[0] == matrix.shape[1] and np.allclose(matrix, np.eye(len(matrix)), atol=1e-6)
 
 
+def low_pass(source: Grid, target: Grid, device: torch.device | str = "cpu") -> Separable:
+    """Return a resampling that keeps all in-plane detail which the target can hold, as cropping k-space would."""
+    return Separable([axis_matrix(source, target, axis, lanczos(8 if axis else 3)) for axis in range(3)], device)
+
+
 def with_midpoints(grid: Grid, device: torch.device | str = "cpu") -> tuple[Separable, Grid]:
     """A map that keeps every voxel and adds sharp midpoints, and the grid of its result.
 
@@ -96,13 +101,18 @@ def with_midpoints(grid: Grid, device: torch.device | str = "cpu") -> tuple[Sepa
     return Separable.between(grid, halves, device, lanczos(3)), halves
 
 
-def smoothing(coarse: Grid, fine: Grid, device: torch.device | str = "cpu") -> Separable:
-    """Cubic B-spline upsampling, along the axes that have fewer samples."""
+def smoothing_matrices(coarse: Grid, fine: Grid) -> list[np.ndarray]:
+    """Return each axis's matrix of cubic B-spline upsampling; an axis with no fewer samples is interpolated."""
     kernels = [cubic_spline if few < many else linear for few, many in zip(coarse.shape, fine.shape, strict=True)]
-    return Separable([axis_matrix(coarse, fine, axis, kernels[axis]) for axis in range(3)], device)
+    return [axis_matrix(coarse, fine, axis, kernels[axis]) for axis in range(3)]
 
 
-def blurred(values: Tensor, grid: Grid, size: float) -> Tensor:
-    """(..., *grid.shape) values without their detail finer than about `size` mm."""
+def smoothing(coarse: Grid, fine: Grid, device: torch.device | str = "cpu") -> Separable:
+    """Return the map of `smoothing_matrices`."""
+    return Separable(smoothing_matrices(coarse, fine), device)
+
+
+def blurred(values: Tensor, grid: Grid, size: float | np.ndarray) -> Tensor:
+    """(..., *grid.shape) values without their detail finer than about `size` mm, along all axes or each."""
     coarse = grid.coarsened(size)
     return smoothing(coarse, grid, values.device)(Separable.between(grid, coarse, values.device)(values))

@@ -94,14 +94,3 @@ def simulate(
         simulated=True,
         identity=image.identity,
     )
-
-
-def scan_of_image(image: Volume) -> Scan:
-    """The whole Cartesian spectrum of an on-board image, so that it can stand in for k-space."""
-    spectrum = np.fft.fftshift(np.fft.fftn(np.fft.ifftshift(image.array.astype(np.complex64))))
-    grid = image.grid
-    frequencies = (np.moveaxis(np.indices(grid.shape), 0, -1) - np.array(grid.shape) // 2) / grid.extent
-    columns = grid.shape[2]
-    trajectory = frequencies.reshape(-1, columns, 3).astype(np.float32)
-    assumption = "An on-board image stood in for k-space, and all of it was used."
-    return Scan(spectrum.reshape(1, -1, columns), trajectory, grid, identity=image.identity, assumptions=(assumption,))

@@ -1,48 +1,66 @@
 """Everything that follows from a finished fit: its field, its maps, its structures and its verdict."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
 from ..appearance.placement import brightness
+from ..appearance.wording import differences
 from ..contours import Contours
 from ..fitting.state import FitState
+from ..grid import Grid
 from ..measures.rigid import rigid_part
 from ..measures.structures import Movement, clouds, movement
 from ..physics.propagation import as_field, propagate
+from ..physics.warping import Warp, field_tensor, is_inside, vectors_at
 from ..quality.assessment import gather_evidence, maps_of
 from ..quality.verdicts import verdict_of, verdicts_of_structures
-from ..result import Result, StructureReport, Verdict
+from ..reference import Reference
+from ..result import Result, StructureReport
+from ..scan import Scan
+from ..verdict import Verdict
 from ..volume import Field, Volume
 
 
-def field_of(state: FitState) -> Field:
-    """Return the whole field on the lattice, from true on-board points to the prior."""
+def field_of(state: FitState, reference: Reference | None = None) -> Field:
+    """Return the whole field on the lattice, from true on-board points to the prior, by way of any reference."""
     prior, displacement = state.signal.prior, state.displacement
     if prior.lattice.shape[0] == 1:  # one slice shows nothing of motion through it
         displacement = torch.cat([0 * displacement[:1], displacement[1:]])
-    return prior.placement.whole_field(as_field(displacement, prior.lattice))
+    field = prior.placement.whole_field(as_field(displacement, prior.lattice))
+    if reference is None:
+        return field
+    return Field(field.vectors + vectors_at(reference.field, field.grid.all_points() + field.vectors), field.grid)
 
 
-def result_of(state: FitState, prior: Volume, contours: Contours | None) -> Result:
+def _lands_in(grid: Grid, field: Field) -> np.ndarray:
+    return is_inside(Warp(grid, field.grid, components=np.eye(3)).coordinates(field_tensor(field))).numpy()
+
+
+def result_of(state: FitState, prior: Volume, contours: Contours | None, reference: Reference | None = None) -> Result:
     """Return the whole result, but for its provenance."""
-    model, scan, field = state.signal.at(), state.signal.measurement.scan, field_of(state)
-    dense, warped, moved = propagate(field, scan.grid, prior, contours, model.warp.device)
-    maps = maps_of(state, field, prior.grid)
+    source, field = state.signal.measurement.source, field_of(state, reference)
+    dense, warped, moved = propagate(field, source.grid, prior, contours, state.signal.prior.device)
+    shown = _lands_in(prior.grid, field) & (reference is None or _lands_in(reference.image.grid, field_of(state)))
+    maps = maps_of(state, field, shown)
     jacobian, structures = maps.jacobian, contours.structures if contours else ()
     movements = (
-        [movement(each, field, jacobian, prior.grid, scan.grid) for each in clouds(contours)] if contours else []
+        [movement(each, field, jacobian, prior.grid, source.grid) for each in clouds(contours)] if contours else []
     )
-    # Simulated data share the distortion of their image; raw data are uncorrected.
-    distorted = state.signal.prior.placement.distortion is None and scan.positioned and not scan.simulated
+    scan = source if isinstance(source, Scan) else None
+    simulated, positioned = (scan.simulated, scan.positioned) if scan else (False, True)
+    # Simulated data share the distortion of their image; anything from the scanner may be uncorrected.
+    distorted = state.signal.prior.placement.distortion is None and positioned and not simulated
     evidence = gather_evidence(state, maps, movements, distorted)
-    verdict, reasons = verdict_of(evidence)
-    judged = zip(structures, movements, verdicts_of_structures(evidence), strict=True)
+    verdict, reasons = verdict_of(evidence, reference)
+    judged = zip(structures, movements, verdicts_of_structures(evidence, verdict), strict=True)
     return Result(
         field=dense,
         inverse=maps.inverse,
         warped=warped,
         contours=moved,
-        onboard=Volume(model.gridded.abs().cpu().numpy() * brightness(prior.array), model.grid),
+        onboard=_onboard(state, prior),
         jacobian=jacobian,
         disagreement=maps.residual,
         support=Volume(maps.support.astype(np.float32), field.grid),
@@ -54,12 +72,36 @@ def result_of(state: FitState, prior: Volume, contours: Contours | None) -> Resu
         convergence=torch.stack(state.convergence).tolist(),
         prior=prior,
         prior_contours=contours,
-        scan_identity=scan.identity,
-        simulated=scan.simulated,
-        positioned=scan.positioned,
-        assumptions=[*scan.assumptions],
+        scan_identity=source.identity,
+        simulated=simulated,
+        positioned=positioned,
+        assumptions=[*scan.assumptions]
+        if scan
+        else ["An on-board image stood in for k-space, and all of it was used."],
         provenance={},
+        differences=by_way_of(reference, differences(state.signal.appearance)),
+        reference=reference,
+        gridded=scan is not None,
     )
+
+
+def by_way_of(reference: Reference | None, own: Sequence[str]) -> list[str]:
+    """Return the sentences on how a scan differs from the prior, given its `own` on what it was matched to."""
+    if reference is None:
+        return [*own]
+    steps = (("From the prior to the reference scan", reference.differences), ("From there to this scan", own))
+    return [f"{step}: {each[0].lower()}{each[1:]}" for step, sentences in steps for each in sentences]
+
+
+def _onboard(state: FitState, prior: Volume) -> Volume:
+    """Return the on-board magnitude on the prior's scale: an image as it is, and k-space gridded."""
+    source = state.signal.measurement.source
+    if isinstance(source, Volume):
+        scale = brightness(prior.array) / brightness(source.array)
+        return Volume((abs(source.array) * scale).astype(np.float32), source.grid)
+    model = state.signal.at()
+    image = model.encoding.gridded(state.signal.measurement.on(model.grid).data / state.signal.appearance.gain)
+    return Volume(image.abs().cpu().numpy() * brightness(prior.array), model.grid)
 
 
 def _report(name: str, moving: Movement, verdict: Verdict, reasons: list[str]) -> StructureReport:

@@ -15,6 +15,8 @@ from ..grid import Grid
 from ..memory import require_memory
 from ..networks.ksregnet import VOXEL_MM
 from ..networks.model import Model
+from ..physics.image_measurement import ImageMeasurement
+from ..physics.kspace_measurement import KspaceMeasurement
 from ..physics.measurement import Measurement
 from ..scan import Scan
 from ..volume import Volume
@@ -24,31 +26,46 @@ LEAST_SIDE_MM, MOST_SIDE_MM = 30.0, 1000.0
 
 def start_fit(
     prior: Volume,
-    scan: Scan,
     contours: Contours | None,
     placement: Placement,
+    scan: Scan | Volume,
     networks: Model,
     device: torch.device,
     holds_out: bool = True,
 ) -> FitState:
     """Return the state in which nothing has moved and nothing differs, or refuse inputs that cannot be fitted."""
-    _check(prior, scan)
-    if not scan.positioned:
-        scan = replace(scan, grid=Grid.around(scan.grid.shape, scan.grid.spacing, prior.grid.centre, prior.grid.axes))
-    measurement, shown = Measurement.of(scan, device), contours if networks.regnet.contours else None
-    prepared = PreparedPrior(prior, shown, placement, scan.grid, measurement.has_whole_slices, device)
+    check_pair(prior, scan)
+    measurement: Measurement
+    if isinstance(scan, Scan):
+        measurement = KspaceMeasurement.of(positioned(scan, prior.grid), device)
+    else:
+        measurement = ImageMeasurement(scan, device)
+        if np.iscomplexobj(prior.array) and not np.iscomplexobj(scan.array):  # a magnitude image has no phase to match
+            prior = replace(prior, array=abs(prior.array))
+    shown, whole_slices = contours if networks.regnet.contours else None, measurement.has_whole_slices
+    prepared = PreparedPrior(prior, shown, placement, measurement.grid, whole_slices, measurement.cropped, device)
     signal = SignalModel(prepared, measurement, Appearance(torch.ones((), device=device)), holds_out)
     return FitState.at_rest(signal, networks)
 
 
-def _check(prior: Volume, scan: Scan) -> None:
+def positioned(scan: Scan, prior: Grid) -> Scan:
+    """Return the scan, with the prior's centre and axes if it does not say where it lies."""
+    grid = Grid.around(scan.grid.shape, scan.grid.spacing, prior.centre, prior.axes)
+    return scan if scan.positioned else replace(scan, grid=grid)
+
+
+def check_pair(prior: Volume, scan: Scan | Volume, role: str = "scan") -> None:
+    """Refuse a prior and a scan that are of two patients, blank, of no patient's size, or too large to fit."""
     patients = {each.patient_id for each in (prior.identity, scan.identity) if each.patient_id}
     if len(patients) > 1:
-        raise InputError("The prior and the scan have different patient IDs. Choose files of one patient.")
-    for name, values in (("prior", prior.array), ("scan", scan.data), ("scan's trajectory", scan.trajectory)):
+        raise InputError(f"The prior and the {role} have different patient IDs. Choose files of one patient.")
+    arrays = (
+        {role: scan.data, f"{role}'s trajectory": scan.trajectory} if isinstance(scan, Scan) else {role: scan.array}
+    )
+    for name, values in {"prior": prior.array, **arrays}.items():
         if not np.isfinite(values).all() or not values.any():
             raise InputError(f"The {name} is blank or holds NaN. Export it again.")
-    for name, grid in (("prior", prior.grid), ("scan", scan.grid)):
+    for name, grid in (("prior", prior.grid), (role, scan.grid)):
         if np.sort(grid.extent)[1] < LEAST_SIDE_MM or grid.extent.max() > MOST_SIDE_MM:
             size = " x ".join(f"{side:.4g}" for side in grid.extent[::-1])
             raise InputError(
@@ -56,5 +73,6 @@ def _check(prior: Volume, scan: Scan) -> None:
                 f"{LEAST_SIDE_MM:.0f} to {MOST_SIDE_MM:.0f} mm are needed. Check its units."
             )
     working_voxels = scan.grid.shape[0] * scan.grid.extent[1:].prod() / VOXEL_MM**2
-    needed = 90 * np.prod(scan.grid.shape) + 50 * prior.array.size + 900 * working_voxels + 60 * scan.data[0].size
+    samples = scan.data[0].size if isinstance(scan, Scan) else scan.array.size
+    needed = 90 * np.prod(scan.grid.shape) + 50 * prior.array.size + 900 * working_voxels + 60 * samples
     require_memory(needed, "This estimate", f"Crop the prior, or use fewer spokes with {flag('spoke_range')}.")

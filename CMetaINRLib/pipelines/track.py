@@ -14,27 +14,26 @@ from ..arguments import checks_arguments
 from ..contours import Contours
 from ..errors import InputError, flag
 from ..fitting.devices import choose_device, computing
-from ..fitting.frames import LearnMotion, SolveFrame
-from ..fitting.stages import FitAppearance, IfAppearanceDiffers, RunRegNet
-from ..fitting.state import FitState, run_stages
+from ..fitting.state import FitState
 from ..measures.inverse import inverse_at
 from ..measures.jacobian import determinant, displacement_gradient
 from ..measures.structures import clouds
-from ..motion.low_rank import LowRankMotion
 from ..motion.prediction import Predictor
 from ..networks.model import load_model
 from ..progress import SILENT, Monitor
 from ..quality.evidence import FrameEvidence
 from ..quality.verdicts import verdict_of_frame
-from ..result import Verdict
+from ..reference import Reference
 from ..scan import Scan
 from ..series import Calibration, Frame
+from ..verdict import Verdict
 from ..volume import Field, Volume
-from .outcome import field_of
-from .presets import COARSE_MM, START, TRACKING_PASSES, check_preset
+from .calibration import Following, calibrate, misfit_of, resume, unexplained, with_frame
+from .outcome import by_way_of, field_of
+from .presets import TRACKING_PASSES, check_preset
+from .reference import matched_to_scan
 from .start import start_fit
 
-TRACKING_MM = 5.04  # finer pixels would not keep up with breathing
 UNUSUAL = 1.4  # a frame that fits this much worse than its forerunners is solved a second time
 POINTS = 300  # per structure
 
@@ -46,23 +45,11 @@ class _Arrival:
     clock: float
 
 
-def _with_frame(state: FitState, frame: Scan) -> FitState:
-    return replace(state, signal=replace(state.signal, measurement=state.signal.measurement.of_frame(frame)))
-
-
-def _misfit(state: FitState) -> Tensor:
-    return state.signal.at(TRACKING_MM).misfit_of(state.displacement)
-
-
-def _level(misfit: Tensor) -> float:
-    """Return the median plane's misfit, as a share of the signal."""
-    return float(misfit.median().sqrt())
-
-
 class Tracker:
     """Give it frames in order with `add`. After calibration, an answer uses nothing later than its frame.
 
     Args:
+        reference: from `prepare_reference`. Without one, the calibration frames serve as it.
         calibration_frames: how many frames are fitted together first.
         calibration: one from an earlier series with the same prior and geometry, to use instead.
         target: the structure whose predicted centre is compared with `margin`, in mm from its place in the prior.
@@ -79,6 +66,7 @@ class Tracker:
         prior: Volume,
         contours: Contours | None = None,
         *,
+        reference: Reference | None = None,
         calibration_frames: int = 24,
         calibration: Calibration | None = None,
         target: str | None = None,
@@ -110,10 +98,16 @@ class Tracker:
         self._digest = hashlib.sha256(prior.array.data).hexdigest()
         if calibration is not None and calibration.prior_digest != self._digest:
             raise InputError("The calibration was made with another prior. Give that prior, or calibrate again.")
+        if calibration is not None and reference is not None:
+            raise InputError(
+                f"A calibration keeps the reference that it was made with. Leave {flag('reference_scan')} out."
+            )
         self.calibration, self.frame_seconds, self._device = calibration, frame_seconds, choose_device(device)
         self._networks, self._passes = load_model(model, self._device), TRACKING_PASSES[check_preset(preset)]
-        self._prior, self._contours = prior, contours
-        self._placement = Placement.of(initial_transform, distortion)
+        self._reference = calibration.reference if calibration else reference
+        self._moving, self._drawn, self._placement = matched_to_scan(
+            prior, contours, Placement.of(initial_transform, distortion), self._reference, self._networks
+        )
         self._target, self._margin, self._latency, self._predictor = target, margin, latency, Predictor()
         self._wanted = calibration_frames if calibration is None else 1
         self._waiting: list[_Arrival] = []
@@ -130,7 +124,7 @@ class Tracker:
     def add(
         self, frame: Scan, index: int | None = None, arrived: float | None = None, monitor: Monitor = SILENT
     ) -> list[Frame]:
-        """The answers that this frame completes: none while calibrating, then all so far, then its own.
+        """Return the answers that this frame completes: none while calibrating, then all so far, then its own.
 
         Args:
             index: its place in the series, if frames were skipped.
@@ -171,83 +165,48 @@ class Tracker:
                 "A frame has another geometry, coils or readout length than the first. Track each scan apart."
             )
 
-    def _pooled(self, arrivals: list[_Arrival], placement: Placement) -> FitState:
-        scans = [each.scan for each in arrivals]
-        data, trajectory = (
-            np.concatenate([each.data for each in scans], 1),
-            np.concatenate([each.trajectory for each in scans]),
-        )
-        pooled = replace(scans[0], data=data, trajectory=trajectory, frames=None)
-        return start_fit(self._prior, pooled, self._contours, placement, self._networks, self._device, holds_out=False)
+    def _start(self, scan: Scan, placement: Placement) -> FitState:
+        return start_fit(self._moving, self._drawn, placement, scan, self._networks, self._device, holds_out=False)
 
     def _calibrate(self, arrivals: list[_Arrival], monitor: Monitor) -> list[Frame]:
-        refit = IfAppearanceDiffers((RunRegNet(3), FitAppearance(COARSE_MM)))
-        pooled = run_stages((*START, refit), self._pooled(arrivals[:: max(len(arrivals) // 8, 1)], self._placement))
-        resting, placement = FitState.at_rest(pooled.signal, self._networks), pooled.signal.prior.placement
-        fields = torch.stack(
-            [
-                RunRegNet(self._passes)(_with_frame(resting, each.scan), SILENT).displacement
-                for each in monitor.part(0, 0.4).over(arrivals, len(arrivals), "Running KS-RegNet")
-            ]
+        scans = [each.scan for each in arrivals]
+        calibration, self._following, states = calibrate(
+            scans, self._start, self._placement, self._passes, self._digest, monitor
         )
-        # Coils and contrast are best fitted to frames in one state of motion, and people pause in one.
-        nearest = torch.cdist(fields.flatten(1), fields.flatten(1)).topk(-(-len(arrivals) // 4), largest=False)
-        still = nearest.indices[nearest.values.sum(1).argmin()]
-        paused = self._pooled([arrivals[each] for each in still], placement).moved(fields[still].mean(0))
-        paused = FitAppearance(TRACKING_MM)(paused, SILENT)
-        frames = [_with_frame(paused, each.scan).moved(field) for each, field in zip(arrivals, fields, strict=True)]
-        motion, parameters = LearnMotion(TRACKING_MM)(frames, monitor.part(0.4, 0.95))
-        paused = replace(paused, motion=motion, parameters=parameters[still].mean(0))
-        paused = IfAppearanceDiffers((FitAppearance(TRACKING_MM),))(paused, SILENT)
-        frames = [
-            replace(paused, signal=replace(paused.signal, measurement=frame.signal.measurement), parameters=own)
-            for frame, own in zip(frames, parameters, strict=True)
-        ]
-        misfits = [_level(_misfit(each)) for each in frames]
-        self._usual_misfit, self._state = float(np.quantile(misfits, 0.8)), frames[-1]
-        self._solve = SolveFrame.like(frames[::-8], motion, TRACKING_MM, self._usual_misfit**2)
-        self.calibration = Calibration(
-            motion.components.cpu().numpy(),
-            paused.signal.prior.lattice,
-            placement.rigid,
-            self._usual_misfit,
-            self._digest,
-        )
-        return [self._answer(*each, True) for each in zip(arrivals, frames, misfits, strict=True)]
+        differences = tuple(by_way_of(self._reference, calibration.differences))
+        self.calibration = replace(calibration, reference=self._reference, differences=differences)
+        return [self._answer(each, state, misfit_of(state), True) for each, state in zip(arrivals, states, strict=True)]
 
     def _resume(self, arrival: _Arrival, calibration: Calibration) -> list[Frame]:
-        """Coils and gain may have changed since the calibration, so they are fitted again on the first frame."""
-        state = self._pooled([arrival], replace(self._placement, rigid=calibration.rigid))
-        if not state.signal.prior.lattice.matches(calibration.lattice):
-            raise InputError("The calibration was made with another scan geometry. Calibrate again.")
-        components, self._usual_misfit = torch.from_numpy(calibration.components), calibration.usual_misfit
-        motion = LowRankMotion(components.to(self._device), calibration.lattice)
-        state = replace(state, motion=motion, parameters=torch.zeros_like(motion.size_cost))
-        for _ in range(3):
-            state = FitAppearance(TRACKING_MM)(state, SILENT)
-            solve = SolveFrame.like([state], motion, TRACKING_MM, self._usual_misfit**2)
-            state = replace(solve, evaluations=2 * solve.evaluations)(state, SILENT)
-        self._state, self._solve = state, replace(solve, recent=_misfit(state))
+        self._following = resume(
+            calibration, self._start(arrival.scan, replace(self._placement, rigid=calibration.rigid))
+        )
         return [self._follow(arrival)]
 
     def _follow(self, arrival: _Arrival) -> Frame:
-        state, solve = _with_frame(self._state, arrival.scan), self._solve
+        state, solve = with_frame(self._following.state, arrival.scan), self._following.solve
+        usual = max(solve.usual**0.5, unexplained(solve.recent))
         for _ in range(2):
             state = solve(state, SILENT)
-            solve = replace(solve, recent=_misfit(state))
-            if _level(solve.recent) < UNUSUAL * max(self._usual_misfit, _level(self._solve.recent)):
+            solve = replace(solve, recent=misfit_of(state))
+            if unexplained(solve.recent) < UNUSUAL * usual:
                 break
-        answer = self._answer(arrival, state, _level(solve.recent), False)
+        answer = self._answer(arrival, state, solve.recent, False)
         if answer.verdict != Verdict.REJECTED:  # one corrupt frame must not lead the next astray
-            self._state, self._solve = state, solve
+            self._following = Following(state, solve)
         return answer
 
-    def _answer(self, arrival: _Arrival, state: FitState, misfit: float, calibrating: bool) -> Frame:
-        assert self.frame_seconds is not None
-        field = field_of(state)
+    def _answer(self, arrival: _Arrival, state: FitState, by_plane: Tensor, calibrating: bool) -> Frame:
+        assert self.frame_seconds is not None and self.calibration is not None
+        field, misfit = field_of(state, self._reference), unexplained(by_plane)
         gradient = displacement_gradient(state.displacement[:, :, ::2, ::2], field.grid.spacing * [1, 2, 2])
-        folded = 100 * float((determinant(gradient) <= 0).float().mean())
-        verdict, reasons = verdict_of_frame(FrameEvidence(100 * misfit, misfit / max(self._usual_misfit, 1e-3), folded))
+        evidence = FrameEvidence(
+            misfit_percent=100 * misfit,
+            misfit_ratio=misfit / max(self.calibration.usual_misfit, 1e-3),
+            missing_detail_percent=self.calibration.missing_detail_percent,
+            folded_percent=100 * float((determinant(gradient) <= 0).float().mean()),
+        )
+        verdict, reasons = verdict_of_frame(evidence, self._reference)
         shifts, predicted, inside = {}, None, None
         if self._points:
             vectors = inverse_at(field, np.concatenate([*self._points.values()])).reshape(len(self._points), POINTS, 3)

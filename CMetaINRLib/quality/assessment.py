@@ -7,18 +7,16 @@ import numpy as np
 
 from ..errors import InputError, flag
 from ..fitting.state import FitState
-from ..grid import Grid
 from ..measures.inverse import invert
 from ..measures.jacobian import field_determinant
 from ..measures.structures import Movement
 from ..motion.strain import BEATING, strain_mask
+from ..physics.kspace_measurement import KspaceMeasurement
 from ..physics.resampling import Separable
-from ..physics.warping import Warp, field_tensor, intensity_at, is_inside, vectors_at
+from ..physics.warping import Warp, intensity_at, is_inside, vectors_at
 from ..volume import Field, Volume
 from .evidence import Evidence, StructureEvidence
-from .residuals import held_out_errors, residual_image
-
-TISSUE = 0.1  # of the prior's bright tissue
+from .residuals import TISSUE, held_out_check, residual_image
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +43,10 @@ class Maps:
         return Volume(1 / np.where(abs(self.determinant.array) < 0.01, 0.01, self.determinant.array), self.field.grid)
 
 
-def maps_of(state: FitState, field: Field, prior: Grid) -> Maps:
-    """Map a finished fit, whose whole `field` leads to a prior on the given grid."""
-    model, lattice = state.signal.at(), field.grid
-    in_scan = is_inside(Warp(state.signal.prior.scan, lattice).at_rest)
-    support = (in_scan & is_inside(Warp(prior, lattice, components=np.eye(3)).coordinates(field_tensor(field)))).numpy()
+def maps_of(state: FitState, field: Field, shown: np.ndarray) -> Maps:
+    """Map a finished fit, given its whole `field`, and booleans on that for where the prior has data."""
+    model, lattice = state.signal.finest, field.grid
+    support = is_inside(Warp(state.signal.prior.scan, lattice).at_rest).numpy() & shown
     anatomy = Separable.between(model.grid, lattice, model.warp.device)(model.warped(state.displacement).abs())
     tissue = support & (anatomy.cpu().numpy() > TISSUE)
     if not tissue.any():
@@ -75,13 +72,14 @@ def gather_evidence(state: FitState, maps: Maps, movements: Sequence[Movement], 
         distorted: the scan has gradient distortion that nobody corrected.
     """
     residual, determinant = maps.residual.array[maps.tissue], maps.determinant.array[maps.tissue]
-    (errors, noise), round_trip = held_out_errors(state.checked or state), _round_trip(maps)
-    delay = state.signal.measurement.delay
+    check, round_trip = held_out_check(state.checked or state), _round_trip(maps)
+    measurement = state.signal.measurement
     return Evidence(
-        slice_errors=errors,
+        slice_errors=check.errors,
         structures=tuple(_of_structure(each, maps, distorted) for each in movements),
         beating=bool(strain_mask(state.displacement, maps.field.grid).max() > BEATING),
-        noise_percent=100 * noise,
+        missing_detail_percent=check.missing_detail_percent,
+        noise_percent=100 * check.noise,
         residual_percent=100 * float(np.sqrt(np.square(residual).mean())),
         # The floor keeps a trifling peak from counting just because all else fits perfectly.
         focal_residual_ratio=float(abs(residual).max()) / max(float(np.quantile(abs(residual), 0.99)), 0.008),
@@ -91,7 +89,9 @@ def gather_evidence(state: FitState, maps: Maps, movements: Sequence[Movement], 
         unsupported_percent=100 * (1 - float(maps.support.any((1, 2)).mean())),
         round_trip_mean_mm=_mean(round_trip),
         round_trip_greatest_mm=float(round_trip.max(initial=0)),
-        gradient_delay_samples=float(np.trace(delay) / len(delay)),
+        gradient_delay_samples=float(measurement.delay.diagonal().mean())
+        if isinstance(measurement, KspaceMeasurement)
+        else 0.0,
     )
 
 
@@ -107,9 +107,11 @@ def _round_trip(maps: Maps) -> np.ndarray:
 
 
 def _of_structure(moving: Movement, maps: Maps, distorted: bool) -> StructureEvidence:
+    support = Volume(maps.support, maps.field.grid)
     return StructureEvidence(
         empty=not moving.volume_ml,
-        outside_percent=100 * moving.outside,
+        outside_percent=100
+        * (moving.outside + (1 - moving.outside) * _mean(intensity_at(support, moving.points) == 0)),
         cut_short=moving.cut_short,
         folded_percent=100 * _mean(intensity_at(maps.determinant, moving.points) <= 0),
         last_stage_change_mm=_mean(intensity_at(maps.last_stage_change, moving.points)),

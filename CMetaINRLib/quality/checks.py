@@ -11,7 +11,8 @@ from ..io.landmarks import Landmarks
 from ..measures.agreement import compare_masks
 from ..physics.labels import LabelSampler
 from ..physics.warping import Warp, vectors_at
-from ..result import Check, Result, StructureReport, Verdict
+from ..result import Check, Result, StructureReport
+from ..verdict import Verdict
 
 # AAPM TG-132 gives ranges; these are their lenient ends.
 LEAST_DICE, MOST_SURFACE_MM = 0.8, 3.0

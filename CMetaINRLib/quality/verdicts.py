@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ..result import Verdict
+from ..reference import Reference
+from ..verdict import Verdict
 from .evidence import Evidence, FrameEvidence
 
 ACCEPTED, REVIEW, REJECTED = Verdict
@@ -27,18 +28,26 @@ FOCAL = Limit(
     "One spot disagrees {:.1f} times as much as nearly all the rest. Look at the disagreement map for gas, "
     "filling or a lesion that the prior lacks.",
 )
+OTHER_ANATOMY = Limit(
+    "missing_detail_percent",
+    35,
+    66,
+    "The scan lacks {:.0f}% of the fine detail that the warped prior foretells. "
+    "Check that the prior shows this patient, the right way round.",
+)
 WHOLE = (
+    OTHER_ANATOMY,
     Limit(
         "residual_percent",
         3.5,
-        6,
+        NEVER,
         "The warped prior differs from the scan throughout, by {:.0f}% of bright tissue. "
-        "Check that the prior shows this patient, the right way round.",
+        "If it is from another sequence, a reference scan would match better.",
     ),
     Limit(
         "held_out_error_percent",
         14,
-        30,
+        NEVER,
         "Readouts kept out of the fit differ from its prediction by {:.0f}% of the signal.",
     ),
     FOLDED,
@@ -66,13 +75,14 @@ STRUCTURE = (
     ),
 )
 FRAME = (
+    OTHER_ANATOMY,
     Limit(
         "misfit_ratio",
         2,
         6,
         "This frame fits {:.1f} times worse than those of the calibration: the patient may be moving in a new way.",
     ),
-    Limit("misfit_percent", 14, 25, "The warped prior leaves {:.0f}% of this frame's signal unexplained."),
+    Limit("misfit_percent", 14, NEVER, "The warped prior leaves {:.0f}% of this frame's signal unexplained."),
     FOLDED,
 )
 
@@ -95,18 +105,27 @@ def apply_limits(evidence: object, limits: tuple[Limit, ...]) -> tuple[Verdict, 
     return Verdict.worst(verdict for verdict, _ in found), [reason for _, reason in found]
 
 
-def verdict_of(evidence: Evidence) -> tuple[Verdict, list[str]]:
+def verdict_of(evidence: Evidence, reference: Reference | None) -> tuple[Verdict, list[str]]:
     """Return the verdict on a whole estimate, and its reasons."""
-    verdict, reasons = apply_limits(evidence, BEATING if evidence.beating else WHOLE)
+    verdict, reasons = _resting_on(reference, *apply_limits(evidence, BEATING if evidence.beating else WHOLE))
     return verdict, reasons or [PASSED.format(evidence.held_out_error_percent)]
 
 
-def verdicts_of_structures(evidence: Evidence) -> list[tuple[Verdict, list[str]]]:
+def verdicts_of_structures(evidence: Evidence, whole: Verdict) -> list[tuple[Verdict, list[str]]]:
     """Return each structure's verdict, which is never better than the whole's, and its own reasons."""
-    whole, own = verdict_of(evidence)[0], (apply_limits(each, STRUCTURE) for each in evidence.structures)
+    own = (apply_limits(each, STRUCTURE) for each in evidence.structures)
     return [(Verdict.worst([verdict, whole]), reasons) for verdict, reasons in own]
 
 
-def verdict_of_frame(evidence: FrameEvidence) -> tuple[Verdict, list[str]]:
+def verdict_of_frame(evidence: FrameEvidence, reference: Reference | None) -> tuple[Verdict, list[str]]:
     """Return the verdict on a tracked frame, and its reasons."""
-    return apply_limits(evidence, FRAME)
+    return _resting_on(reference, *apply_limits(evidence, FRAME))
+
+
+def _resting_on(reference: Reference | None, verdict: Verdict, reasons: list[str]) -> tuple[Verdict, list[str]]:
+    if reference is None or reference.verdict == ACCEPTED:
+        return verdict, reasons
+    inherited = [f"In the reference scan: {reason[0].lower()}{reason[1:]}" for reason in reference.reasons]
+    return Verdict.worst(
+        [verdict, reference.verdict]
+    ), reasons + inherited if verdict == REJECTED else inherited + reasons

@@ -11,7 +11,8 @@ from PIL import Image
 
 from ..fitting.devices import computing
 from ..io.results import report_of
-from ..result import Result, Verdict
+from ..result import Result
+from ..verdict import Verdict
 from .pictures import pictures
 from .plots import Line, line_plot
 

@@ -13,7 +13,8 @@ from ..contours import Contours
 from ..grid import Grid
 from ..measures.structures import clouds
 from ..physics.warping import coordinates_of, intensity_at, is_inside, sample, vectors_at
-from ..result import Result, Verdict
+from ..result import Result
+from ..verdict import Verdict
 from ..volume import Volume
 
 PLANES = ("Axial", "Coronal", "Sagittal")
@@ -137,7 +138,7 @@ def pictures(result: Result) -> dict[str, Image.Image]:
         "Prior, after the set-up difference": planes.picture(
             grey(aligned), planes.outlines(before and replace(before, grid=before.grid.moved(to_scan)))
         ),
-        "On-board data, gridded": planes.picture(background, after),
+        "On-board data, gridded" if result.gridded else "On-board image": planes.picture(background, after),
     }
     if not rejected:
         background, vectors = grey(result.warped), vectors_at(result.field, planes.points)

@@ -14,8 +14,10 @@ from ..io.results import write_result
 from ..progress import CancelCallback, Monitor, ProgressCallback
 from ..result import Result
 from ..scan import Scan
+from ..volume import Volume
 from .jobs import EstimateJob
 from .prior_side import given, read_prior_side
+from .reference import reference_of
 
 
 @checks_arguments
@@ -26,16 +28,18 @@ def save_result(result: Result, folder: Path | str) -> None:
     write_result(result, Path(folder), lambda: result_page(result))
 
 
-def _read_onboard(job: EstimateJob) -> Scan:
+def _read_onboard(job: EstimateJob) -> Scan | Volume:
     if job.kspace and not job.onboard_image and job.spokes is None:
         return read_scan(job.kspace, job.scan_options)
     if job.kspace or not job.onboard_image:
         raise InputError("Give either --kspace, or --onboard-image and perhaps --spokes.")
     image = read_volume(job.onboard_image)
     image = replace(image, identity=job.onboard_identity or image.identity)
-    from ..physics.simulation import scan_of_image, simulate
+    if job.spokes is None:
+        return image
+    from ..physics.simulation import simulate
 
-    return scan_of_image(image) if job.spokes is None else simulate(image, job.spokes, noise=0)
+    return simulate(image, job.spokes, noise=0)
 
 
 @checks_arguments
@@ -49,18 +53,21 @@ def estimate_files(
     landmarks = [read_landmarks(path) for path in job.check_landmarks or ()]
     with ThreadPoolExecutor(1) as pool:
         provenance = pool.submit(given, job)
+        started = 0.5 if job.reference_scan else 0.05
+        reference = reference_of(job, side, monitor.part(0.05, started))
         from ..pipelines.estimate import estimate
 
         result = estimate(
             side.prior,
             scan,
             side.contours,
+            reference=reference,
             model=job.model,
             preset=job.preset,
             device=job.device,
             initial_transform=side.initial_transform,
             distortion=side.distortion,
-            progress=monitor.part(0.05, 0.9),
+            progress=monitor.part(started, 0.9),
         )
     result = replace(result, provenance=result.provenance | provenance.result())
     if landmarks or job.check_labels:

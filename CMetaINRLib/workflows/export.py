@@ -14,7 +14,7 @@ from ..io.results import read_identities, read_report
 from ..io.staging import staged_folder
 from ..io.tables import write_csv
 from ..io.transforms import write_transform
-from ..result import Verdict
+from ..verdict import Verdict
 from ..volume import Field
 
 # The suffix of each format's transform, and of its images.

@@ -27,9 +27,9 @@ from ..io.results import REPORT, read_report
 from ..io.scan_options import AS_STORED, ScanOptions
 from ..io.staging import replaced_file
 from ..io.units import is_stack
+from ..physics.coverage import coverage
 from ..scan import Scan
 from ..volume import Volume
-from .inputs import coverage
 
 IMAGES = NRRD + NIFTI + METAIMAGE
 PREVIEW_PIXELS = 512

@@ -19,6 +19,8 @@ class Job:
         initial_transform: a rigid ITK transform from on-board to prior.
         distortion: a field from raw to true scanner coordinates.
         prior_identity: whose the prior is, if its file no longer says.
+        reference_scan: an earlier, well-sampled scan or image from the on-board sequence, or a prepared reference.
+        reference_spoke_range: the spokes of it to use, if not all.
     """
 
     prior: File
@@ -34,6 +36,8 @@ class Job:
     initial_transform: File | None = None
     distortion: File | None = None
     prior_identity: Identity | None = None
+    reference_scan: File | None = None
+    reference_spoke_range: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,16 @@ from ..volume import Field, Volume
 from .inputs import read_prior
 from .jobs import Job
 
-HASHED = ("prior", "kspace", "onboard_image", "labels", "initial_transform", "distortion", "check_labels")
+HASHED = (
+    "prior",
+    "kspace",
+    "onboard_image",
+    "reference_scan",
+    "labels",
+    "initial_transform",
+    "distortion",
+    "check_labels",
+)
 FILE_OPTIONS = ("geometry_from", "trajectory", "coil_maps", "group", "data")
 
 

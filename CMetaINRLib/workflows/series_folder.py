@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..io.calibration import write_calibration
+from ..io.calibration import NAME as CALIBRATION, write_calibration
 from ..io.images import write_field
 from ..io.results import FORMAT_VERSION, OWNED, REPORT, write_json
 from ..io.staging import staged_folder
 from ..io.tables import write_csv
 from ..reporting.page import series_page
-from ..result import Verdict
 from ..series import Calibration, Frame
+from ..verdict import Verdict
 
 COLUMNS = ["frame", "time_s", "structure", "left_mm", "posterior_mm", "superior_mm", "verdict"]
 COLUMNS += ["predicted_left_mm", "predicted_posterior_mm", "predicted_superior_mm", "inside", "late"]
@@ -45,6 +45,7 @@ class SeriesWriter:
             "reasons": [
                 f"{verdicts.count(each)} of {len(verdicts)} frames: {each}." for each in Verdict if each in verdicts
             ],
+            "differences": [*self.calibration.differences] if self.calibration else [],
             **self.facts,
             "frames": self.frames,
         }
@@ -60,7 +61,7 @@ class SeriesWriter:
         ]
         write_csv(self._folder / "targets.csv", COLUMNS, rows)
         if self.calibration is not None:
-            write_calibration(self.calibration, self._folder / "calibration.safetensors")
+            write_calibration(self.calibration, self._folder / CALIBRATION)
         (self._folder / "report.html").write_text(series_page(self.report()), encoding="utf-8")
         write_json(self.report(), self._folder / REPORT)
 

@@ -17,6 +17,7 @@ from ..series import Frame
 from .jobs import TrackJob
 from .live import Arrival, Receiver, connections, log
 from .prior_side import given, read_prior_side
+from .reference import reference_of
 
 if TYPE_CHECKING:
     from ..pipelines.track import Tracker
@@ -43,6 +44,7 @@ def track_files(
     monitor(0, "Reading")
     side, calibration = read_prior_side(job), read_calibration(job.calibration) if job.calibration else None
     scan = read_scan(job.kspace, job.scan_options) if job.kspace else None
+    reference = reference_of(job, side, monitor.part(0, 0))
     from ..pipelines.track import Tracker
 
     def new_tracker() -> Tracker:
@@ -50,6 +52,7 @@ def track_files(
         return Tracker(
             side.prior,
             side.contours,
+            reference=reference,
             calibration=calibration,
             initial_transform=side.initial_transform,
             distortion=side.distortion,

@@ -16,4 +16,4 @@ def fitted(
     stages: Sequence[Stage], networks: Model, prior: Volume, scan: Scan, contours: Contours | None = None, **options
 ) -> FitState:
     device = networks.template.weights.device
-    return run_stages(stages, start_fit(prior, scan, contours, Placement(), networks, device, **options))
+    return run_stages(stages, start_fit(prior, contours, Placement(), scan, networks, device, **options))

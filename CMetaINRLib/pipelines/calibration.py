@@ -1,0 +1,146 @@
+"""Learning a patient's motion from the first frames of a series, or taking it up from an earlier series."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..appearance.fit import fit_coils
+from ..appearance.learning import learn_appearance
+from ..appearance.model import Appearance
+from ..appearance.placement import Placement
+from ..appearance.wording import differences
+from ..errors import InputError
+from ..fitting.frames import LearnMotion, SolveFrame
+from ..fitting.spline_stages import FitSplines, StartCorrection
+from ..fitting.stages import FitAppearance, IfAppearanceDiffers, IfBetter, RunRegNet
+from ..fitting.state import FitState, run_stages
+from ..motion.low_rank import LowRankMotion
+from ..physics.kspace_measurement import KspaceMeasurement
+from ..progress import SILENT, Monitor
+from ..quality.residuals import held_out_check
+from ..scan import Scan
+from ..series import Calibration
+from .presets import COARSE_MM, MATCH_BROADLY, START
+
+TRACKING_MM = 5.04  # finer pixels would not keep up with breathing
+CHECK_EVERY = 4  # frames; one of so many stays out of the learned appearance, to show how well new frames will fit
+RESUMING_ROUNDS = 3  # of appearance and then motion, on the first frame
+Start = Callable[[Scan, Placement], FitState]
+
+
+@dataclass(frozen=True, eq=False)
+class Following:
+    """This is all that the next frame starts from: the latest trusted frame's state, and the stage that solves one."""
+
+    state: FitState
+    solve: SolveFrame
+
+
+def with_frame(state: FitState, frame: Scan) -> FitState:
+    """Return a state with another frame of the same series as its measurement."""
+    measurement = state.signal.measurement
+    assert isinstance(measurement, KspaceMeasurement)
+    return replace(state, signal=replace(state.signal, measurement=measurement.of_frame(frame)))
+
+
+def misfit_of(state: FitState) -> Tensor:
+    """Return a frame's (planes,) misfit."""
+    return state.signal.at(TRACKING_MM).misfit_of(state.displacement)
+
+
+def unexplained(misfit: Tensor) -> float:
+    """Return the median plane's misfit, as a share of the signal."""
+    return float(misfit.median().sqrt())
+
+
+def _pooled(scans: Sequence[Scan]) -> Scan:
+    data, trajectory = (
+        np.concatenate([each.data for each in scans], 1),
+        np.concatenate([each.trajectory for each in scans]),
+    )
+    return replace(scans[0], data=data, trajectory=trajectory, frames=None)
+
+
+def calibrate(
+    scans: Sequence[Scan], start: Start, placement: Placement, passes: int, digest: str, monitor: Monitor
+) -> tuple[Calibration, Following, list[FitState]]:
+    """Fit frames together, and return what was learned, what the next frame starts from, and each frame's state.
+
+    Args:
+        passes: of KS-RegNet on each frame.
+    """
+    guess = (
+        IfBetter(COARSE_MM, (RunRegNet(passes),)),
+        IfAppearanceDiffers((StartCorrection(COARSE_MM), FitSplines(COARSE_MM, 10))),
+    )
+    some = start(_pooled(scans[:: max(len(scans) // 8, 1)]), placement)
+    some = run_stages((*START, IfAppearanceDiffers((*guess, MATCH_BROADLY))), some)
+    guessing, placement = monitor.part(0, 0.4).over(scans, len(scans), "Running KS-RegNet"), some.signal.prior.placement
+    fields = torch.stack([run_stages(guess, with_frame(some, scan)).displacement for scan in guessing])
+
+    # The appearance is best fitted to frames in one state of motion, and people pause in one.
+    nearest = torch.cdist(fields.flatten(1), fields.flatten(1)).topk(-(-len(scans) // 4), largest=False)
+    still, match = nearest.indices[nearest.values.sum(1).argmin()], FitAppearance(TRACKING_MM)
+    paused = start(_pooled([scans[each] for each in still]), placement).moved(fields[still].mean(0))
+    paused = run_stages((match, IfAppearanceDiffers((match,))), paused)
+    frames = [with_frame(paused, scan).moved(field) for scan, field in zip(scans, fields, strict=True)]
+    motion, parameters = LearnMotion(TRACKING_MM)(frames, monitor.part(0.4, 0.9))
+    paused = IfAppearanceDiffers((match,))(replace(paused, motion=motion, parameters=parameters[still].mean(0)), SILENT)
+
+    appearance, checking = paused.signal.appearance, slice(None)
+    frames = [replace(each, motion=motion, parameters=own) for each, own in zip(frames, parameters, strict=True)]
+    frames = _under(frames, appearance)
+    if not appearance.is_plain and len(frames) >= CHECK_EVERY:
+        monitor(0.9, "Reconstructing the calibration frames")
+        taught = [(each.signal, each.displacement) for index, each in enumerate(frames) if index % CHECK_EVERY]
+        appearance, checking = learn_appearance(taught, TRACKING_MM), slice(None, None, CHECK_EVERY)
+        frames = _under(frames, appearance)
+    usual = float(np.quantile([unexplained(misfit_of(each)) for each in frames[checking]], 0.8))
+    learned = appearance.learned is not None
+    calibration = Calibration(
+        motion.components.cpu().numpy(),
+        paused.signal.prior.lattice,
+        placement.rigid,
+        usual,
+        digest,
+        missing_detail_percent=held_out_check(paused).missing_detail_percent,
+        differences=(
+            *differences(paused.signal.appearance),
+            *["The calibration frames served as the reference."] * learned,
+        ),
+        image=None if appearance.learned is None else appearance.learned.cpu().numpy(),
+        background=appearance.background[0].cpu().numpy() if learned and appearance.background else None,
+    )
+    return calibration, Following(frames[-1], SolveFrame.like(frames[::-8], motion, TRACKING_MM, usual**2)), frames
+
+
+def _under(frames: list[FitState], appearance: Appearance) -> list[FitState]:
+    return [replace(each, signal=replace(each.signal, appearance=appearance)) for each in frames]
+
+
+def resume(calibration: Calibration, state: FitState) -> Following:
+    """Take up a calibration at a first frame's `state`. Coils and gain may have changed, so they are fitted again."""
+    prior, appearance = state.signal.prior, state.signal.appearance
+    level = prior.at(TRACKING_MM)
+    fits = calibration.image is None or calibration.image.shape == level.warp.source.shape
+    if not (fits and prior.lattice.matches(calibration.lattice)):
+        raise InputError("The calibration was made with another scan geometry. Calibrate again.")
+    if calibration.image is not None:
+        appearance = replace(appearance, learned=torch.from_numpy(calibration.image).to(prior.device))
+    if calibration.background is not None:
+        appearance = replace(
+            appearance, background=(torch.from_numpy(calibration.background).to(prior.device), level.grid)
+        )
+    motion = LowRankMotion(torch.from_numpy(calibration.components).to(prior.device), calibration.lattice)
+    (state,) = _under([replace(state, motion=motion, parameters=torch.zeros_like(motion.size_cost))], appearance)
+    for done in range(RESUMING_ROUNDS):
+        if calibration.image is None:
+            state = FitAppearance(TRACKING_MM, local=done > 0)(state, SILENT)
+        else:
+            (state,) = _under([state], fit_coils(state.signal, state.displacement, TRACKING_MM))
+        solve = SolveFrame.like([state], motion, TRACKING_MM, calibration.usual_misfit**2)
+        state = replace(solve, evaluations=2 * solve.evaluations)(state, SILENT)
+    return Following(state, replace(solve, recent=misfit_of(state)))
