@@ -11,7 +11,8 @@ from ..physics.encoding import squared
 from ..physics.forward_model import ForwardModel
 from ..physics.resampling import Separable, blurred
 from ..physics.warping import Warp, sample
-from .model import Appearance, Parts, SignalModel, Tissue, split_phase, towards_onboard
+from ..physics.whitening import Colour
+from .model import ALIKE, Appearance, Parts, SignalModel, Tissue, split_phase, towards_onboard
 from .prior import Level
 from .sensitivities import fit_gain, fit_maps
 from .terms import Term, fit_terms
@@ -33,22 +34,25 @@ class AppearanceFit:
         doubt: the share of the unexplained signal that misplaced anatomy was seen to pass off as each part.
         sure: the size of each part beyond what misplaced anatomy was ever seen to cause.
         trifle: a smaller part moves no field.
+        unlike: the colour of what is left unexplained, where the appearance differs wholly.
+        fitting: a milder one for this fit itself, which must match the broad shapes too.
     """
 
-    fine: tuple[tuple[float, float, float], float] = ((12.0, 22.0, 22.0), 1.5)
-    regional: tuple[float, float] = (70.0, 0.6)
+    fine: tuple[tuple[float, float, float], float] = ((10.0, 16.0, 16.0), 1.5)
+    regional: tuple[float, float] = (45.0, 1.2)
     background: tuple[tuple[float, float], ...] = ((30.0, 1.0), (9.0, 0.5))
     shading_mm: float = 60.0
     iterations: int = 10
     doubt: Parts = Parts(phase=1.2, contrast=0.6, background=0.6)
     sure: Parts = Parts(phase=0.25, contrast=0.15, background=0.15)
     trifle: float = 0.03
+    unlike: Colour = Colour(reach_mm=100.0, slope=1.3)
+    fitting: Colour = Colour(reach_mm=25.0, slope=1.0)
 
     def __call__(self, signal: SignalModel, displacement: Tensor, pixel_mm: float) -> Appearance:
         """Fit the coils under the appearance so far, and then the rest afresh under those coils."""
         level, earlier, coils = signal.prior.at(pixel_mm), signal.appearance, fit_coils(signal, displacement, pixel_mm)
-        model = replace(signal, appearance=Appearance(coils.gain, coils.maps)).at(pixel_mm)
-        model = replace(model, colour=earlier.colour)
+        model = replace(signal, appearance=Appearance(coils.gain, coils.maps, colour=_between(self.fitting, earlier.belief))).at(pixel_mm)
         image = model.warped(displacement)
         (phase, size), predicted = split_phase(image), model.encoding(image)
         classes = level.warp(level.sharpened_classes, displacement) * level.window
@@ -75,7 +79,7 @@ class AppearanceFit:
         if belief.phase or belief.contrast:
             tissue = _tissue(terms[:3], coefficients[:3], curve, shading, displacement, model)
         beside = (belief.background * background * turn, level.grid) if belief.background else None
-        return Appearance(coils.gain, coils.maps, tissue, beside, sizes, belief)
+        return Appearance(coils.gain, coils.maps, tissue, beside, sizes, belief, _between(self.unlike, belief))
 
     def _terms(self, size: Tensor, classes: Tensor, level: Level) -> list[Term]:
         """Return m, the constants c_k, the splines c_k(x), and then any scales of B."""
@@ -133,6 +137,11 @@ def fit_coils(signal: SignalModel, displacement: Tensor, pixel_mm: float) -> App
         misfit = model.misfit_of(displacement)
         planes, stiffness = _plane_weights(misfit), min(float(misfit.median()), MOST_MAP_MISFIT)
     return replace(appearance, maps=fit_maps(encoding, image, level.grid, data / appearance.gain, planes, stiffness))
+
+
+def _between(unlike: Colour, belief: Parts) -> Colour:
+    """Return a colour as far from `ALIKE` towards `unlike` as the appearance is believed to differ."""
+    return Colour(*np.add(ALIKE, max(belief) * np.subtract(unlike, ALIKE)).tolist())
 
 
 def _plane_weights(misfit: Tensor) -> Tensor:

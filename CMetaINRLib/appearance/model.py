@@ -34,9 +34,7 @@ from .prior import Level, PreparedPrior
 from .sensitivities import SmoothMaps
 
 WEIGHT_CAP = 0.8  # the ends of the spokes have the largest density weights, and the least signal
-# What the model leaves unexplained, where the appearance is the prior's and where it is not. On measured pairs of
-# contrasts, these halve the error through the slices.
-ALIKE, UNLIKE = Colour(reach_mm=10.0, slope=0.0), Colour(reach_mm=25.0, slope=1.0)
+ALIKE = Colour(reach_mm=10.0, slope=0.0)  # of what is left unexplained where the appearance is the prior's own
 MOST_VOXELS = 4e6  # of an image that is compared at its own resolution
 
 
@@ -112,6 +110,7 @@ class Appearance:
         background: B as a complex image with its grid, if it is believed at all.
         sizes: the root mean square of each part, as a share of the image's.
         belief: from 0 to 1, how much of each part is used.
+        colour: of what this appearance leaves unexplained.
         learned: A as many frames show it, in place of `tissue`. It serves the one level on whose source grid it lies.
     """
 
@@ -121,6 +120,7 @@ class Appearance:
     background: tuple[Tensor, Grid] | None = None
     sizes: Parts = NOTHING
     belief: Parts = NOTHING
+    colour: Colour = ALIKE
     learned: Tensor | None = None
     _rendered: dict[Level, Rendered] = field(default_factory=dict, init=False)
 
@@ -128,12 +128,6 @@ class Appearance:
     def is_plain(self) -> bool:
         """Whether one gain is all that differs."""
         return self.maps is None and self.learned is None and not any(self.belief)
-
-    @property
-    def colour(self) -> Colour:
-        """The more the appearance differs, the smoother is what the model leaves unexplained."""
-        difference = max(self.belief)
-        return Colour(*(alike + difference * (unlike - alike) for alike, unlike in zip(ALIKE, UNLIKE, strict=True)))
 
     def image(self, level: Level) -> Tensor:
         """Return A on the level's source grid."""

@@ -46,18 +46,24 @@ class IfBetter:
     """This runs stages from rest, and keeps their field only if that is a better start than the given one.
 
     KS-RegNet takes any residual for motion, so where the appearance is still poorly known its field can be far off.
+
+    Attributes:
+        kept, dropped: the stages that follow in either case.
     """
 
     pixel_mm: float
     stages: tuple[Stage, ...]
+    kept: tuple[Stage, ...] = ()
+    dropped: tuple[Stage, ...] = ()
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
-        found = run_stages(self.stages, state.moved(0 * state.displacement), monitor)
+        found = run_stages(self.stages, state.moved(0 * state.displacement), monitor.part(0, 0.5))
         model = state.signal.at(self.pixel_mm)
         correction = Correction.of(found.displacement, model.lattice)
         before, after = Objective(model, free_field), Objective(model, correction)
         better = after(correction.start()) < before(state.displacement)
-        return replace(found if better else state, convergence=(before.misfit, after.misfit))
+        state = replace(found if better else state, convergence=(before.misfit, after.misfit))
+        return run_stages(self.kept if better else self.dropped, state, monitor.part(0.5, 1))
 
 
 @dataclass(frozen=True)

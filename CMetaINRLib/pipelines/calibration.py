@@ -16,18 +16,19 @@ from ..errors import InputError
 from ..fitting.frames import LearnMotion, SolveFrame
 from ..fitting.spline_stages import FitSplines, StartCorrection
 from ..fitting.stages import FitAppearance, IfAppearanceDiffers, IfBetter, RunRegNet
-from ..fitting.state import FitState, run_stages
+from ..fitting.state import FitState, Stage, run_stages
 from ..motion.low_rank import LowRankMotion
 from ..physics.kspace_measurement import KspaceMeasurement
 from ..progress import SILENT, Monitor
 from ..quality.residuals import held_out_check
 from ..scan import Scan
 from ..series import Calibration
-from .presets import COARSE_MM, MATCH_BROADLY, START
+from .presets import COARSE_MM, STAGES, START
 
 TRACKING_MM = 5.04  # finer pixels would not keep up with breathing
 CHECK_EVERY = 4  # frames; one of so many stays out of the learned appearance, to show how well new frames will fit
 RESUMING_ROUNDS = 3  # of appearance and then motion, on the first frame
+FIT_FRAME = (StartCorrection(COARSE_MM), FitSplines(COARSE_MM, 10))
 Start = Callable[[Scan, Placement], FitState]
 
 
@@ -72,22 +73,20 @@ def calibrate(
     Args:
         passes: of KS-RegNet on each frame.
     """
-    guess = (
-        IfBetter(COARSE_MM, (RunRegNet(passes),)),
-        IfAppearanceDiffers((StartCorrection(COARSE_MM), FitSplines(COARSE_MM, 10))),
-    )
-    some = start(_pooled(scans[:: max(len(scans) // 8, 1)]), placement)
-    some = run_stages((*START, IfAppearanceDiffers((*guess, MATCH_BROADLY))), some)
-    guessing, placement = monitor.part(0, 0.4).over(scans, len(scans), "Running KS-RegNet"), some.signal.prior.placement
-    fields = torch.stack([run_stages(guess, with_frame(some, scan)).displacement for scan in guessing])
+    network = IfBetter(COARSE_MM, (RunRegNet(passes),))
+    some = run_stages(START, start(_pooled(scans[:: max(len(scans) // 8, 1)]), placement))
+    fields = _each_field((RunRegNet(passes),), some.moved(0 * some.displacement), scans, monitor.part(0, 0.25))
 
     # The appearance is best fitted to frames in one state of motion, and people pause in one.
-    nearest = torch.cdist(fields.flatten(1), fields.flatten(1)).topk(-(-len(scans) // 4), largest=False)
-    still, match = nearest.indices[nearest.values.sum(1).argmin()], FitAppearance(TRACKING_MM)
-    paused = start(_pooled([scans[each] for each in still]), placement).moved(fields[still].mean(0))
-    paused = run_stages((match, IfAppearanceDiffers((match,))), paused)
+    still, match = _most_alike(fields), FitAppearance(TRACKING_MM)
+    paused = start(_pooled([scans[each] for each in still]), some.signal.prior.placement)
+    if some.signal.appearance.is_plain:
+        paused = match(paused.moved(fields[still].mean(0)), SILENT)
+    else:  # the network saw a poor appearance, so those frames get a whole estimate, and all start again from that
+        paused = run_stages(STAGES["default"], paused, monitor.part(0.25, 0.3))
+        fields = _each_field((network, *FIT_FRAME), paused, scans, monitor.part(0.3, 0.5))
     frames = [with_frame(paused, scan).moved(field) for scan, field in zip(scans, fields, strict=True)]
-    motion, parameters = LearnMotion(TRACKING_MM)(frames, monitor.part(0.4, 0.9))
+    motion, parameters = LearnMotion(TRACKING_MM)(frames, monitor.part(0.5, 0.9))
     paused = IfAppearanceDiffers((match,))(replace(paused, motion=motion, parameters=parameters[still].mean(0)), SILENT)
 
     appearance, checking = paused.signal.appearance, slice(None)
@@ -103,7 +102,7 @@ def calibrate(
     calibration = Calibration(
         motion.components.cpu().numpy(),
         paused.signal.prior.lattice,
-        placement.rigid,
+        paused.signal.prior.placement.rigid,
         usual,
         digest,
         missing_detail_percent=held_out_check(paused).missing_detail_percent,
@@ -115,6 +114,18 @@ def calibrate(
         background=appearance.background[0].cpu().numpy() if learned and appearance.background else None,
     )
     return calibration, Following(frames[-1], SolveFrame.like(frames[::-8], motion, TRACKING_MM, usual**2)), frames
+
+
+def _each_field(stages: Sequence[Stage], state: FitState, scans: Sequence[Scan], monitor: Monitor) -> Tensor:
+    """Return the (frames, 3, *lattice) mm to which the stages lead from one state, for each frame alone."""
+    frames = monitor.over(scans, len(scans), "Estimating each frame")
+    return torch.stack([run_stages(stages, with_frame(state, scan)).displacement for scan in frames])
+
+
+def _most_alike(fields: Tensor) -> Tensor:
+    """Return the indices of the quarter of the frames whose fields lie closest together."""
+    nearest = torch.cdist(fields.flatten(1), fields.flatten(1)).topk(-(-len(fields) // 4), largest=False)
+    return nearest.indices[nearest.values.sum(1).argmin()]
 
 
 def _under(frames: list[FitState], appearance: Appearance) -> list[FitState]:

@@ -1,5 +1,6 @@
 """The arrangements of the method's stages."""
 
+from ..appearance.fit import AppearanceFit
 from ..catalogue import PRESETS
 from ..errors import InputError
 from ..fitting.adaptation import AdaptTemplate, Schedule
@@ -17,42 +18,51 @@ from ..fitting.stages import (
 from ..fitting.state import Stage
 
 COARSE_MM = 7.0  # a coarse step costs a fifth of a fine one, and sees further
-MATCH, MATCH_BROADLY = FitAppearance(COARSE_MM), FitAppearance(COARSE_MM, local=False)
+MEDIUM_MM = 4.5  # fine phase and contrast are known better from here than from the coarse pixels alone
+# While the motion is unknown, the appearance gets wide knots and no local magnitude, so that it cannot stand in for it.
+MATCH_BROADLY = FitAppearance(COARSE_MM, local=False, fit=AppearanceFit(fine=((20, 26, 26), 1.5), regional=(70, 0.6)))
+MATCH = FitAppearance(COARSE_MM)
 START: tuple[Stage, ...] = (FindSetUp(COARSE_MM), MATCH_BROADLY)
 
 
-def regnet_stage(passes: int) -> Stage:
-    """Return KS-RegNet's passes. Away from a heart only its broad motion is kept, and the first pass finds that."""
-    return IfBetter(COARSE_MM, (RunRegNet(), *[refine_heart] * (passes - 1)))
-
-
-def spline_stages(start: StartCorrection, coarse_steps: int, rounds: int, fine_steps: int) -> tuple[Stage, ...]:
-    """Return the fit that follows KS-RegNet. The held-out lines join it only for the fine steps.
+def coarse_stages(passes: int, template: StartCorrection, steps: int) -> tuple[Stage, ...]:
+    """Return the default fit up to its fine steps, at some length.
 
     Args:
-        rounds: of motion and then appearance, after the first, where the appearance differs.
+        passes: of KS-RegNet. Away from a heart only its broad motion is kept, and the first pass finds that.
     """
+    coarse = FitSplines(COARSE_MM, steps)
     return (
-        start,
+        *START,
+        IfBetter(
+            COARSE_MM,
+            (RunRegNet(min(passes, 1)), *[refine_heart] * (passes - 1)),
+            # The network found more than a shift, so that is followed to its end before the appearance is set free.
+            kept=(template, IfAppearanceDiffers((MATCH_BROADLY, coarse))),
+            dropped=(StartCorrection(COARSE_MM),),
+        ),
         IfAppearanceDiffers((MATCH,)),
-        FitSplines(COARSE_MM, coarse_steps),
+        coarse,
         MATCH,
-        IfAppearanceDiffers((FitSplines(COARSE_MM, 2 * coarse_steps // 3), MATCH) * rounds),
-        admit_held_out_lines,
-        PolishSplines(fine_steps),
-        refine_heart,
-        smooth_folds,
+        IfAppearanceDiffers((FitSplines(COARSE_MM, 2 * steps // 3), FitAppearance(MEDIUM_MM))),
     )
 
 
+def fine_stages(evaluations: int) -> tuple[Stage, ...]:
+    """Return the end of the default fit, which the held-out lines join."""
+    return admit_held_out_lines, PolishSplines(evaluations), refine_heart, smooth_folds
+
+
+COARSE = coarse_stages(3, StartCorrection(COARSE_MM, 4), 14)
 PAPER = AdaptTemplate(Schedule(120, 40), point_spacing=9)
 STAGES: dict[str, tuple[Stage, ...]] = {
-    "default": (*START, regnet_stage(3), *spline_stages(StartCorrection(COARSE_MM, 4), 14, 1, 10)),
-    "thorough": (*START, regnet_stage(4), *spline_stages(StartCorrection(COARSE_MM, 10, 3e-4, 16), 40, 3, 40)),
+    "default": (*COARSE, *fine_stages(10)),
+    "thorough": (*coarse_stages(4, StartCorrection(COARSE_MM, 10, 3e-4, 16), 40), *fine_stages(40)),
     "paper": (*START, IfBetter(COARSE_MM, (RunRegNet(3),)), IfAppearanceDiffers((MATCH_BROADLY,)), PAPER),
 }
-# Done once for many scans, on a whole image, so it can afford more steps.
-REGISTRATION = (*START, regnet_stage(3), *spline_stages(StartCorrection(COARSE_MM), 18, 2, 16))
+# A whole image supports a finer appearance than few spokes do, and the work is done once for many scans.
+_MATCH_FINELY = FitAppearance(MEDIUM_MM, fit=AppearanceFit(regional=(25, 1.2)))
+REGISTRATION = (*COARSE, IfAppearanceDiffers((_MATCH_FINELY, FitSplines(MEDIUM_MM, 10), _MATCH_FINELY)), *fine_stages(16))
 TRACKING_PASSES = {"default": 3, "thorough": 4, "paper": 3}  # of KS-RegNet, on each calibration frame
 
 

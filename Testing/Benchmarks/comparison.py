@@ -20,7 +20,7 @@ from CMetaINRLib.fitting.state import FitState
 from CMetaINRLib.networks.model import Model, load_model
 from CMetaINRLib.physics.propagation import propagate
 from CMetaINRLib.pipelines.outcome import field_of
-from CMetaINRLib.pipelines.presets import STAGES, START
+from CMetaINRLib.pipelines.presets import COARSE_MM, STAGES, START, coarse_stages, fine_stages
 from CMetaINRLib.reporting.plots import Line, line_plot
 from CMetaINRLib.training.cohort import find_patients, read_patient, split
 
@@ -62,8 +62,8 @@ def measured(run: Callable[[Case], Field], cases: list[Case]) -> list[float]:
     return np.mean(found, 0).tolist()
 
 
-def shipped(case: Case, with_contours: bool = True, **changes: int) -> Field:
-    stages = [replace(each, **changes) if isinstance(each, StartCorrection) else each for each in STAGES["default"]]
+def shipped(case: Case, with_contours: bool = True, with_template: bool = True) -> Field:
+    stages = STAGES["default"] if with_template else (*coarse_stages(3, StartCorrection(COARSE_MM), 14), *fine_stages(10))
     contours = case.contours if with_contours else None
     return field_of(fitted(stages, load_model("cardiac", CPU), case.prior, case.scan, contours))
 
@@ -123,7 +123,7 @@ class Comparison:
     def methods(self, rows: dict[str, Row]) -> None:
         runs = rows | {
             "cMeta-INR as shipped": shipped,
-            "As shipped, without the template": partial(shipped, template_steps=0),
+            "As shipped, without the template": partial(shipped, with_template=False),
             "As shipped, without the contours": partial(shipped, with_contours=False),
         }
         tables = {name: partial(self._by_spokes, run) for name, run in runs.items()} | {

@@ -17,7 +17,7 @@ from Testing.support import TORSO_GRID, torso
 def _shortened(more: int = 0):
     """Give the presets few steps, but `more` in each run of them."""
     start = StartCorrection(presets.COARSE_MM, 4 + more)
-    default = (*presets.START, presets.regnet_stage(2), *presets.spline_stages(start, 8 + more, 1, 4 + more))
+    default = (*presets.coarse_stages(2, start, 8 + more), *presets.fine_stages(4 + more))
     paper = (*presets.START, RunRegNet(), replace(presets.PAPER, schedule=Schedule(4, 4 + more)))
     return mock.patch.dict(presets.STAGES, default=default, paper=paper)
 
