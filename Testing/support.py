@@ -1,5 +1,6 @@
 """Grids, fields and references that several test modules use."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -46,6 +47,24 @@ def itk_warp(volume: Volume, field: Field, interpolator=sitk.sitkLinear) -> np.n
     target = to_image(np.zeros(field.grid.shape, np.uint8), field.grid)
     moved = sitk.Resample(to_image(volume.array, volume.grid), target, itk_transform(field), interpolator)
     return sitk.GetArrayFromImage(moved)
+
+
+def with_phase(image: Volume) -> Volume:
+    """A phase that wraps twice across the body, and turns by 2 radians more in bright tissue, as it does in fat."""
+    x, y, z = np.moveaxis(image.grid.all_points(), -1, 0)
+    fat = 1 / (1 + np.exp((500 - image.array) / 40))
+    return replace(image, array=(image.array * np.exp(1j * (x / 28 + (y / 70) ** 2 + z / 40 + 2 * fat))).astype("c8"))
+
+
+def fat_suppressed(image: Volume) -> Volume:
+    """The brightest tissue turns dark, under a shading of a third either way."""
+    shading = np.exp(image.grid.all_points()[..., 1] / 400)
+    return replace(image, array=(shading * np.interp(image.array, [0, 450, 750], [0, 800, 100])).astype("f4"))
+
+
+def cropped(image: Volume, margins: tuple[int, int, int]) -> Volume:
+    stop = np.subtract(image.grid.shape, margins)
+    return Volume(image.array[*map(slice, margins, stop)], image.grid.window(margins, stop))
 
 
 class Case:

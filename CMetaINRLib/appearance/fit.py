@@ -52,7 +52,9 @@ class AppearanceFit:
     def __call__(self, signal: SignalModel, displacement: Tensor, pixel_mm: float) -> Appearance:
         """Fit the coils under the appearance so far, and then the rest afresh under those coils."""
         level, earlier, coils = signal.prior.at(pixel_mm), signal.appearance, fit_coils(signal, displacement, pixel_mm)
-        model = replace(signal, appearance=Appearance(coils.gain, coils.maps, colour=_between(self.fitting, earlier.belief))).at(pixel_mm)
+        model = replace(
+            signal, appearance=Appearance(coils.gain, coils.maps, colour=_between(self.fitting, earlier.belief))
+        ).at(pixel_mm)
         image = model.warped(displacement)
         (phase, size), predicted = split_phase(image), model.encoding(image)
         classes = level.warp(level.sharpened_classes, displacement) * level.window

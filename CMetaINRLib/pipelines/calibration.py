@@ -124,7 +124,8 @@ def _each_field(stages: Sequence[Stage], state: FitState, scans: Sequence[Scan],
 
 def _most_alike(fields: Tensor) -> Tensor:
     """Return the indices of the quarter of the frames whose fields lie closest together."""
-    nearest = torch.cdist(fields.flatten(1), fields.flatten(1)).topk(-(-len(fields) // 4), largest=False)
+    count = min(max(-(-len(fields) // 4), 3), len(fields))  # one frame alone may be a fragment
+    nearest = torch.cdist(fields.flatten(1), fields.flatten(1)).topk(count, largest=False)
     return nearest.indices[nearest.values.sum(1).argmin()]
 
 

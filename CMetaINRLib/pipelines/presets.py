@@ -31,16 +31,17 @@ def coarse_stages(passes: int, template: StartCorrection, steps: int) -> tuple[S
     Args:
         passes: of KS-RegNet. Away from a heart only its broad motion is kept, and the first pass finds that.
     """
-    coarse = FitSplines(COARSE_MM, steps)
+    network, coarse = RunRegNet(min(passes, 1)), FitSplines(COARSE_MM, steps)
+    # Where the network finds more than a shift, that is followed to its end before the appearance is set free.
+    follow: tuple[Stage, ...] = (
+        IfAppearanceDiffers((MATCH_BROADLY, network)),
+        *[refine_heart] * (passes - 1),
+        template,
+        IfAppearanceDiffers((MATCH_BROADLY, coarse)),
+    )
     return (
         *START,
-        IfBetter(
-            COARSE_MM,
-            (RunRegNet(min(passes, 1)), *[refine_heart] * (passes - 1)),
-            # The network found more than a shift, so that is followed to its end before the appearance is set free.
-            kept=(template, IfAppearanceDiffers((MATCH_BROADLY, coarse))),
-            dropped=(StartCorrection(COARSE_MM),),
-        ),
+        IfBetter(COARSE_MM, (network,), kept=follow, dropped=(StartCorrection(COARSE_MM),)),
         IfAppearanceDiffers((MATCH,)),
         coarse,
         MATCH,
@@ -62,7 +63,11 @@ STAGES: dict[str, tuple[Stage, ...]] = {
 }
 # A whole image supports a finer appearance than few spokes do, and the work is done once for many scans.
 _MATCH_FINELY = FitAppearance(MEDIUM_MM, fit=AppearanceFit(regional=(25, 1.2)))
-REGISTRATION = (*COARSE, IfAppearanceDiffers((_MATCH_FINELY, FitSplines(MEDIUM_MM, 10), _MATCH_FINELY)), *fine_stages(16))
+REGISTRATION: tuple[Stage, ...] = (
+    *COARSE,
+    IfAppearanceDiffers((_MATCH_FINELY, FitSplines(MEDIUM_MM, 10), _MATCH_FINELY)),
+    *fine_stages(16),
+)
 TRACKING_PASSES = {"default": 3, "thorough": 4, "paper": 3}  # of KS-RegNet, on each calibration frame
 
 

@@ -29,13 +29,18 @@ class Referee:
     def abdomens(self) -> list[Path]:
         return sorted((self.shared / "data" / "chaos").glob("image_*"))
 
+    def measured(self, kind: str) -> list[Path]:
+        """The folders of `twins` or `liver`, whose scan is not just the prior, warped."""
+        return sorted((self.shared / "data" / kind).iterdir())
+
     def case(self, source: Path, options: str = "") -> Path:
-        """The folder of a case, seeded by its source's number."""
+        """The folder of a case, seeded by its source's number unless the options give a seed."""
         name = source.name.split(".")[0]
         folder = self.work / "".join([name, *options.split()])
         if not (folder / "made").exists():
+            script = "make_real_case.py" if (source / "onboard.nrrd").exists() else "make_case.py"
             self._call(
-                "make_case.py", source, folder, "--seed", int("".join(filter(str.isdigit, name))), *options.split()
+                script, source, folder, "--seed", int("0" + "".join(filter(str.isdigit, name))), *options.split()
             )
             (folder / "made").touch()
         return folder

@@ -33,7 +33,8 @@ class Case:
     def __init__(self, folder: Path) -> None:
         self.prior, self.scan = read_volume(folder / "prior.nrrd"), read_scan(folder / "kspace.mrd")
         self.contours, truth = read_contours(folder / "labels.nrrd", self.prior), folder / "truth" / "0000"
-        self.onboard, self.labels = read_volume(truth / "image.nrrd"), read_volume(truth / "labels.nrrd")
+        self.onboard = read_volume(truth / "image.nrrd")
+        self.labels = read_volume(truth / "labels.nrrd") if (truth / "labels.nrrd").exists() else None
         self.points = dict(np.load(truth / "points.npz")) if (truth / "points.npz").exists() else {}
 
     def errors(self, result: Result) -> np.ndarray:
@@ -50,9 +51,13 @@ def pulled(volume: Volume, vectors: np.ndarray, interpolator: int = sitk.sitkBSp
     return Volume(abs(sitk.GetArrayFromImage(image)), volume.grid)
 
 
+def mirrored(prior: Volume) -> Volume:
+    return replace(prior, array=prior.array[..., ::-1])
+
+
 def wrong_priors(case: Case, other: Case) -> Iterator[tuple[str, Volume]]:
     grid, theirs = case.prior.grid, other.prior.grid
-    yield "Mirrored prior", Volume(case.prior.array[..., ::-1], grid)
+    yield "Mirrored prior", mirrored(case.prior)
     yield (
         "Another patient's prior",
         Volume(other.prior.array, Grid.around(theirs.shape, theirs.spacing, grid.centre, grid.axes)),

@@ -264,3 +264,15 @@ def test_a_slice_view_shows_the_field_and_its_map(ready):
         user.click(name)
         assert least < coloured_share() < most
         user.click(name)
+
+
+def test_a_reference_scan_is_used_and_told(ready, case, library):
+    user, points = ready, inner_points(library / "warped.nrrd")
+    user.type("reference_scan", case / "onboard.nrrd")
+    user.run()
+    assert "From the prior to the reference scan" in user.read("reasons")
+    truth = by_itk(itk_transform(case / "true_displacement.nrrd"), points)
+    assert np.linalg.norm(by_node(user.outputs["field"], points) - truth, axis=1).mean() < 2
+    user.type("reference_scan", "")
+    user.settle()
+    assert user.session.stale

@@ -12,6 +12,7 @@ from scipy.io import savemat
 from CMetaINRLib import Grid, Volume, simulate
 from CMetaINRLib.cli import main
 from CMetaINRLib.io.images import to_image
+from CMetaINRLib.io.mrd import write_mrd
 from Testing import clinic
 from Testing.io.samples import save_dicom, slice_geometry
 from Testing.support import TORSO_GRID, torso
@@ -23,6 +24,7 @@ def original(tmp_path_factory):
     clinic.write_prior(folder, case.phantom)
     clinic.write_scan(folder, case.onboard, coils=4)
     clinic.write_series(folder / "series.mrd", [case.prior, case.onboard], frames=4, coils=1)
+    write_mrd(simulate(case.prior, 120, coils=4), folder / "reference.mrd")
     shutil.copy(folder / "prior.nrrd", folder / "ct.nrrd")
     (folder / "plane").mkdir()
     plane = Volume(

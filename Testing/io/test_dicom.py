@@ -67,7 +67,8 @@ def test_several_volumes_are_listed_and_never_interleaved(tmp_path, first, secon
 def test_missing_and_damaged_slices(tmp_path):
     save_series(tmp_path, IMAGE)
     last = (tmp_path / "30.dcm").read_bytes()
-    for length in (*range(0, 900, 31), len(last) - 10):
+    spacing_end = last.index(b"\x28\x00\x00\x01US")  # a spacing that is cut short is still a number
+    for length in (*range(0, 900, 31), *range(spacing_end - 6, spacing_end + 10), len(last) - 10):
         (tmp_path / "30.dcm").write_bytes(last[:length])
         with pytest.raises(InputError, match=r"30\.dcm"):
             read_volume(tmp_path)

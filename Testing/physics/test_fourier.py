@@ -9,8 +9,9 @@ from CMetaINRLib import Grid, Volume, simulate
 from CMetaINRLib.physics import trajectories
 from CMetaINRLib.physics.encoding import Encoding, Sampling
 from CMetaINRLib.physics.hybrid import to_hybrid_space
+from CMetaINRLib.physics.image_measurement import ImageMeasurement
 from CMetaINRLib.physics.nufft import Nufft
-from CMetaINRLib.physics.simulation import scan_of_image, surface_coils
+from CMetaINRLib.physics.simulation import surface_coils
 from Testing.support import exact_dft, oblique_grid, relative_error, smooth
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
@@ -109,11 +110,16 @@ def test_order_of_readouts_does_not_matter():
     np.testing.assert_array_equal(to_hybrid_space(shuffled).data, to_hybrid_space(scan).data)
 
 
-def test_an_image_stands_in_as_its_exact_spectrum():
-    grid = Grid.around((3, 6, 5), (4, 2, 1.5))
-    image = smooth(grid.shape, width=0.5)
-    scan = scan_of_image(Volume(image, grid))
-    assert relative_error(scan.data.ravel(), exact_dft(image, (scan.trajectory * grid.spacing).reshape(-1, 3))) < 1e-5
+def test_an_image_is_measured_as_its_exact_spectrum_on_any_grid():
+    own = oblique_grid((3, 21, 17))
+    blob = lambda grid: np.exp(-np.square((grid.all_points() - own.centre) @ own.axes[1:].T - [2, -1]).sum(-1) / 30)  # noqa: E731
+    other = Grid.around((3, 30, 27), own.spacing * [1, 1.1, 0.9], own.centre + 1.3 * own.axes[1], own.axes)
+    samples = ImageMeasurement(Volume(blob(own), own), torch.device("cpu")).on(other)
+    sampling, image = samples.sampling, torch.from_numpy(blob(other) / blob(own).max()).float()
+    assert relative_error(sampling(image), samples.data[0]) < 0.01
+    exact = exact_dft(image[0].numpy(), sampling.frequencies * other.spacing[1:])
+    assert relative_error(abs(samples.data[0, 0]), abs(exact)) < 0.01
+    assert relative_error(sampling.adjoint(samples.data[0] * sampling.weights), image) < 0.02
 
 
 def test_a_batch_larger_than_the_cache_is_transformed_whole(monkeypatch):

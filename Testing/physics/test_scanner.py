@@ -10,6 +10,7 @@ from CMetaINRLib.physics import trajectories
 from CMetaINRLib.physics.coils import mix_coils, noise_variance, virtual_coils
 from CMetaINRLib.physics.delays import find_delay
 from CMetaINRLib.physics.hybrid import to_hybrid_space
+from CMetaINRLib.physics.reconstruction import reconstruct
 from Testing.support import exact_dft, smooth, torso
 
 
@@ -24,6 +25,23 @@ def test_virtual_coils_have_white_noise():
     covariance = np.cov(mix_coils(coloured, virtual_coils(coloured)).noise)
     assert 1 < len(covariance) < 6
     assert abs(covariance / covariance[0, 0] - np.eye(len(covariance))).max() < 0.02
+
+
+@pytest.mark.parametrize("independent", [1, 3, 7])
+def test_as_many_virtual_coils_are_kept_as_the_data_need(independent):
+    random, scan = np.random.default_rng(0), simulate(torso().onboard, 1, noise=0)
+    sources, noise = (random.standard_normal((count, *scan.data.shape[1:], 2)) @ [1, 1j] for count in (independent, 12))
+    mixing = np.linalg.qr(random.standard_normal((12, independent)))[0]
+    assert len(virtual_coils(replace(scan, data=np.tensordot(mixing, sources, 1) + 0.2 * noise))) == independent
+
+
+def test_combined_coils_keep_the_tissues_phase():
+    image = torso().prior
+    fat = np.exp(2j * (image.array > 500))
+    found = reconstruct(simulate(replace(image, array=image.array * fat), 200, coils=8), keep_phase=True).array
+    rest = found * fat.conj() * (image.array > 100)
+    steps = rest[..., 1:] * rest[..., :-1].conj()
+    assert abs(steps.sum()) > 0.98 * abs(steps).sum()  # what is left is smooth
 
 
 @pytest.mark.parametrize(

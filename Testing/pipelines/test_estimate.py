@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from CMetaINRLib import Cancelled, Contours, Field, Grid, InputError, Verdict, Volume, estimate, simulate
 from CMetaINRLib.identity import Identity
-from CMetaINRLib.physics.simulation import scan_of_image, surface_coils
+from CMetaINRLib.physics.simulation import surface_coils
 from CMetaINRLib.physics.warping import intensity_at, vectors_at
 from Testing.support import TORSO_GRID, itk_transform, itk_warp, torso
 
@@ -90,12 +90,6 @@ def test_a_koosh_ball():
 
 def test_partial_fourier_along_kz():
     assert_as_good(estimate(torso().prior, torso().scan.select(np.arange(13 * 17) % 17 > 2)))
-
-
-def test_an_on_board_image():
-    result = estimate(torso().prior, scan_of_image(torso().onboard))
-    assert_as_good(result, 0)
-    assert not result.simulated
 
 
 @pytest.mark.parametrize("maps_given", [False, True])

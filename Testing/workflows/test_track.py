@@ -15,10 +15,21 @@ import ismrmrd
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import save_file
 
-from CMetaINRLib import Cancelled, InputError, ScanOptions, Tracker, TrackJob, read_field, simulate, track_files
+from CMetaINRLib import (
+    Cancelled,
+    InputError,
+    ScanOptions,
+    Tracker,
+    TrackJob,
+    prepare_reference,
+    read_field,
+    simulate,
+    track_files,
+)
 from CMetaINRLib.cli import main
-from CMetaINRLib.io.calibration import read_calibration
+from CMetaINRLib.io.calibration import read_calibration, write_calibration
 from CMetaINRLib.io.contours import write_contours
 from CMetaINRLib.io.images import write_volume
 from CMetaINRLib.io.mrd import write_mrd
@@ -26,7 +37,7 @@ from CMetaINRLib.io.stream import read_frames
 from CMetaINRLib.phantoms.phantom import field_error
 from CMetaINRLib.workflows.live import Receiver
 from CMetaINRLib.workflows.replay import replay
-from Testing.support import torso
+from Testing.support import torso, with_phase
 
 FRAMES, CALIBRATING, SHIFT_AT = 20, 10, 15
 
@@ -126,6 +137,34 @@ def test_a_saved_calibration_answers_at_once_and_distrusts_other_anatomy(tracked
     assert (first.inside, stranger.inside, stranger.verdict) == (True, False, "rejected")
     with pytest.raises(InputError, match="another prior"):
         Tracker(torso(6).prior, calibration=calibration)
+
+
+def test_a_calibration_of_format_version_1_still_serves(tracked, tmp_path):
+    ours, path = read_calibration(tracked / "out"), tmp_path / "old.safetensors"
+    arrays = {name: getattr(ours.lattice, name) for name in ("spacing", "origin", "axes")}
+    header = {"format_version": 1, "usual_misfit": ours.usual_misfit, "prior": ours.prior_digest}
+    save_file(
+        arrays | {"components": ours.components, "rigid": ours.rigid},
+        path,
+        {"cmetainr-calibration": json.dumps(header)},
+    )
+    (frame,) = Tracker(torso().prior, calibration=read_calibration(path)).add(series()[0][4])
+    assert error(frame.field, 4) < 1.4
+    assert frame.verdict == "accepted"
+
+
+@pytest.mark.parametrize("given", [False, True], ids=["calibration frames", "reference scan"])
+def test_frames_with_phase_are_matched_to_a_reference_that_the_calibration_keeps(given, tmp_path):
+    prior, images = torso().prior, [with_phase(image) for image, *_ in series()[1][:11]]
+    scans = [simulate(image, 5, first_spoke=5 * frame, seed=frame) for frame, image in enumerate(images)]
+    reference = prepare_reference(prior, simulate(images[1], 150)) if given else None
+    tracker = Tracker(prior, reference=reference, calibration_frames=8)
+    frames = [frame for scan in scans for frame in tracker.add(scan)]
+    write_calibration(tracker.calibration, tmp_path / "calibration.safetensors")
+    frames += Tracker(prior, calibration=read_calibration(tmp_path)).add(replace(scans[5], data=3j * scans[5].data))
+    assert max(error(frame.field, index) for frame, index in zip(frames, [*range(11), 5], strict=True)) < 1.8
+    assert [frame.verdict for frame in frames[8:]] == ["accepted"] * 4
+    assert "reference" in tracker.calibration.differences[-1] + tracker.calibration.differences[0]
 
 
 def stream_parts(path):

@@ -37,7 +37,8 @@ DISTINCTIONS = {
 }
 # What orders the frames at one position. Trigger times vary from slice to slice, so only their rank is used.
 TIMES = ("TriggerTime", "NominalCardiacTriggerDelayTime", "AcquisitionNumber", "InstanceNumber")
-GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns")
+# BitsAllocated follows the rest in a file, so with it none of them was cut short.
+GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns", "BitsAllocated")
 SAME_POSITION_MM = 0.01
 
 
