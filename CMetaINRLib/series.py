@@ -19,7 +19,7 @@ class Calibration:
         rigid: (4, 4) on-board to prior LPS points; the components act before it.
         usual_misfit: what the calibration frames left unexplained, as a share of the signal.
         prior_digest: a hash of the prior, which the components belong to.
-        missing_detail_percent: how much of the warped prior's fine detail the calibration frames lacked.
+        detail_mismatch_percent: how far the warped prior's fine detail was from that of the calibration frames.
         differences: sentences on how their appearance differed.
         image, background: if it did, the complex anatomy that they showed, within the prior's edges and beyond.
         reference: what the frames were matched to, if not to the prior itself.
@@ -30,7 +30,7 @@ class Calibration:
     rigid: np.ndarray
     usual_misfit: float
     prior_digest: str
-    missing_detail_percent: float = 0.0
+    detail_mismatch_percent: float = 0.0
     differences: tuple[str, ...] = ()
     image: np.ndarray | None = None
     background: np.ndarray | None = None

@@ -33,6 +33,8 @@ class AppearanceFit:
         shading_mm: the size of the detail that s may have.
         doubt: the share of the unexplained signal that misplaced anatomy was seen to pass off as each part.
         sure: the size of each part beyond what misplaced anatomy was ever seen to cause.
+        local_with: the parts that bring the local magnitude with them. Its own size says nothing, since it can
+            match any residual; before the motion is roughly known, it would stand in for that.
         trifle: a smaller part moves no field.
         unlike: the colour of what is left unexplained, where the appearance differs wholly.
         fitting: a milder one for this fit itself, which must match the broad shapes too.
@@ -43,9 +45,10 @@ class AppearanceFit:
     background: tuple[tuple[float, float], ...] = ((30.0, 1.0), (9.0, 0.5))
     shading_mm: float = 60.0
     iterations: int = 10
-    doubt: Parts = Parts(phase=1.2, contrast=0.6, background=0.6)
-    sure: Parts = Parts(phase=0.25, contrast=0.15, background=0.15)
-    trifle: float = 0.03
+    doubt: Parts = Parts(phase=1.2, contrast=0.6, background=1.0)
+    sure: Parts = Parts(phase=0.25, contrast=0.22, background=0.15)
+    local_with: Parts = Parts(phase=1.0, contrast=1.0)
+    trifle: float = 0.05
     unlike: Colour = Colour(reach_mm=100.0, slope=1.3)
     fitting: Colour = Colour(reach_mm=25.0, slope=1.0)
 
@@ -109,13 +112,10 @@ class AppearanceFit:
         return curve, shading
 
     def _belief(self, sizes: Parts, unexplained: float) -> Parts:
-        """Shrink each part to nothing as its size falls to what misplaced anatomy could cause.
-
-        Local magnitude can match any residual, so its own size says nothing. It is believed as far as the rest differs.
-        """
+        """Shrink each part to nothing as its size falls to what misplaced anatomy could cause."""
         doubts = np.multiply(self.doubt, unexplained).clip(self.trifle, np.maximum(self.sure, self.trifle))
         belief = Parts(*(1 - (doubts / np.maximum(sizes, doubts)) ** 4).tolist())
-        return belief._replace(local=max(belief.phase, belief.contrast))
+        return belief._replace(local=float(np.multiply(belief, self.local_with).max()))
 
 
 def fit_coils(signal: SignalModel, displacement: Tensor, pixel_mm: float) -> Appearance:

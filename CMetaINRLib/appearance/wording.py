@@ -19,7 +19,7 @@ def differences(appearance: Appearance) -> list[str]:
         )
     if belief.phase:
         turn = np.degrees(2 * np.arcsin(min(sizes.phase / 2, 1)))
-        sentences.append(f"The phase differs, by about {turn:.0f}°, as fat and an uneven field make it.")
+        sentences.append(f"The phase differs, by about {turn:.0f} degrees, as fat and an uneven field make it.")
     if belief.background:
         sentences.append(
             f"The scan shows anatomy beyond the edges of its prior, with {sizes.background:.0%} of its signal."

@@ -15,55 +15,61 @@ from .state import FitState, Stage, run_stages
 
 @dataclass(frozen=True)
 class FitAppearance:
-    """This fits all that is not motion, with the anatomy where the displacement puts it.
-
-    Attributes:
-        local: also use the local magnitude. Before the motion is roughly known, that would stand in for it.
-    """
+    """This fits all that is not motion, with the anatomy where the displacement puts it."""
 
     pixel_mm: float
-    local: bool = True
     fit: AppearanceFit = AppearanceFit()
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
         monitor(0, "Matching the appearance")
-        signal = replace(state.signal, appearance=self.fit(state.signal, state.displacement, self.pixel_mm))
-        return replace(state, signal=signal if self.local else signal.without_local_magnitude)
+        appearance = self.fit(state.signal, state.displacement, self.pixel_mm)
+        return replace(state, signal=replace(state.signal, appearance=appearance))
 
 
 @dataclass(frozen=True)
 class IfAppearanceDiffers:
-    """This runs more stages where appearance and motion must converge together. One gain needs no such rounds."""
+    """This runs more stages where appearance and motion must converge together. One gain needs no such rounds.
+
+    Attributes:
+        in_coils_alone: run them only if nothing but the coils differs.
+    """
 
     stages: tuple[Stage, ...]
+    in_coils_alone: bool = False
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
-        return state if state.signal.appearance.is_plain else run_stages(self.stages, state, monitor)
+        appearance = state.signal.appearance
+        skips = appearance.is_plain or (self.in_coils_alone and any(appearance.belief))
+        return state if skips else run_stages(self.stages, state, monitor)
 
 
 @dataclass(frozen=True)
-class IfBetter:
-    """This runs stages from rest, and keeps their field only if that is a better start than the given one.
+class UnlessMisled:
+    """This runs KS-RegNet from rest, and keeps its field unless the given one is clearly the better start.
 
-    KS-RegNet takes any residual for motion, so where the appearance is still poorly known its field can be far off.
+    The network takes any residual for motion, so it can be far off where the contrast is still poorly known.
 
     Attributes:
         kept, dropped: the stages that follow in either case.
+        benefit: of the doubt, in units of the objective, where the contrast is the prior's. After a deep breath the
+            network's field fits little better than a shift does, but only it leads on to the answer.
     """
 
     pixel_mm: float
-    stages: tuple[Stage, ...]
+    network: Stage
     kept: tuple[Stage, ...] = ()
     dropped: tuple[Stage, ...] = ()
+    benefit: float = 0.5
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
-        found = run_stages(self.stages, state.moved(0 * state.displacement), monitor.part(0, 0.5))
+        found = self.network(state.moved(0 * state.displacement), monitor.part(0, 0.5))
         model = state.signal.at(self.pixel_mm)
         correction = Correction.of(found.displacement, model.lattice)
         before, after = Objective(model, free_field), Objective(model, correction)
-        better = after(correction.start()) < before(state.displacement)
-        state = replace(found if better else state, convergence=(before.misfit, after.misfit))
-        return run_stages(self.kept if better else self.dropped, state, monitor.part(0.5, 1))
+        benefit = self.benefit * (1 - state.signal.appearance.belief.contrast) ** 2
+        keeps = after(correction.start()) < before(state.displacement) + benefit
+        state = replace(found if keeps else state, convergence=(before.misfit, after.misfit))
+        return run_stages(self.kept if keeps else self.dropped, state, monitor.part(0.5, 1))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def write_calibration(calibration: Calibration, path: Path | str) -> None:
         "format_version": FORMAT_VERSION,
         "usual_misfit": calibration.usual_misfit,
         "prior": calibration.prior_digest,
-        "missing_detail_percent": calibration.missing_detail_percent,
+        "detail_mismatch_percent": calibration.detail_mismatch_percent,
         "differences": calibration.differences,
         "reference": reference,
     }
@@ -37,7 +37,7 @@ def read_calibration(path: Path | str) -> Calibration:
             arrays["rigid"],
             header["usual_misfit"],
             header["prior"],
-            header.get("missing_detail_percent", 0.0),
+            header.get("detail_mismatch_percent", 0.0),
             tuple(header.get("differences", ())),
             arrays.get("image"),
             arrays.get("background"),

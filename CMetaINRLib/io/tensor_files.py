@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from ..errors import InputError
 from ..grid import Grid
@@ -20,6 +18,8 @@ GEOMETRY = ("spacing", "origin", "axes")
 
 def write_tensor_file(path: Path | str, kind: str, header: Header, arrays: Arrays) -> None:
     """Write a file that says what `kind` it is."""
+    from safetensors.numpy import save  # here, since the panel imports this file and Slicer has no safetensors
+
     contiguous = {name: np.ascontiguousarray(each) for name, each in arrays.items()}
     Path(path).write_bytes(save(contiguous, {f"cmetainr-{kind}": json.dumps(header)}))
 
@@ -27,6 +27,8 @@ def write_tensor_file(path: Path | str, kind: str, header: Header, arrays: Array
 @contextmanager
 def tensor_file(path: Path, kind: str, version: int, remedy: str) -> Iterator[tuple[Header, Arrays]]:
     """Yield a file's header and arrays. If the block misses one of them, the file is refused with the `remedy`."""
+    from safetensors import SafetensorError, safe_open
+
     try:
         with safe_open(path, "np") as file:
             header, arrays = json.loads(file.metadata()[f"cmetainr-{kind}"]), file.get_tensors()

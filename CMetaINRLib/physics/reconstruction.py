@@ -20,7 +20,7 @@ def reconstruct(scan: Scan, keep_phase: bool = False, pixel_mm: float = 0.0) -> 
     """Return the density-weighted adjoint over the scan's field of view, as the root sum of squares over coils.
 
     Args:
-        keep_phase: combine the coils into a complex image instead.
+        keep_phase: give that magnitude the tissue's phase.
         pixel_mm: finer detail in plane is left out.
     """
     hybrid = to_hybrid_space(mix_coils(scan, virtual_coils(scan, kept_energy=0.99)))
@@ -36,7 +36,7 @@ def reconstruct(scan: Scan, keep_phase: bool = False, pixel_mm: float = 0.0) -> 
 
 
 def _combined(images: Tensor, grid: Grid) -> Tensor:
-    """Combine (coils, *grid.shape) by their local sensitivities, keeping the tissue's phase.
+    """Return the root sum of squares of (coils, *grid.shape), in the tissue's phase.
 
     The result has one coil's smooth phase too. That is the coil which is nowhere weak, since a null would add a vortex.
     """
@@ -45,4 +45,4 @@ def _combined(images: Tensor, grid: Grid) -> Tensor:
     shares = (power / total)[:, total > 0.1 * total.mean()]
     anchor = images[shares.log().mean(1).argmax()].conj()
     maps = torch.stack([blurred(image * anchor, grid, COIL_MM) for image in images])
-    return (maps.conj() * images).sum(0) / (squared(maps).sum(0).sqrt() + 1e-30)
+    return squared(images).sum(0).sqrt() * (maps.conj() * images).sum(0).sgn()

@@ -1,6 +1,7 @@
 """Resampling between grids that share their axes, as one small matrix product per axis."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -26,6 +27,7 @@ def gaussian(width: float) -> Kernel:
     return lambda distance: np.exp(-0.5 * (distance / width) ** 2)
 
 
+@cache
 def lanczos(lobes: int) -> Kernel:
     """A windowed sinc; more lobes give a sharper cut-off and more ringing."""
     return lambda distance: np.sinc(distance) * np.sinc(distance / lobes) * (abs(distance) < lobes)
@@ -36,9 +38,13 @@ def axis_matrix(source: Grid, target: Grid, axis: int, kernel: Kernel, extend: b
 
     Beyond the source's ends its last values continue if `extend`, and are zero otherwise.
     """
-    ratio = target.spacing[axis] / source.spacing[axis]
-    positions = source.indices(target.origin)[axis] + ratio * np.arange(target.shape[axis])
-    width, size = max(ratio, 1), source.shape[axis]
+    first, ratio = source.indices(target.origin)[axis], target.spacing[axis] / source.spacing[axis]
+    return _axis_matrix(first, ratio, source.shape[axis], target.shape[axis], kernel, extend).copy()
+
+
+@lru_cache(maxsize=256)  # a fit asks for the same few many times
+def _axis_matrix(first: float, ratio: float, size: int, count: int, kernel: Kernel, extend: bool) -> np.ndarray:
+    positions, width = first + ratio * np.arange(count), max(ratio, 1)
     reach = int(8 * width) + 1
     taps = np.floor(positions).astype(int)[:, None] + np.arange(-reach, reach + 1)
     weights = kernel((positions[:, None] - taps) / width)
@@ -84,7 +90,7 @@ class Separable:
 
 
 def _is_identity(matrix: np.ndarray) -> bool:
-    return matrix.shape[0] == matrix.shape[1] and np.allclose(matrix, np.eye(len(matrix)), atol=1e-6)
+    return matrix.shape[0] == matrix.shape[1] and abs(matrix - np.eye(len(matrix))).max() < 1e-5
 
 
 def low_pass(source: Grid, target: Grid, device: torch.device | str = "cpu") -> Separable:

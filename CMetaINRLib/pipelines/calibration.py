@@ -15,15 +15,15 @@ from ..appearance.wording import differences
 from ..errors import InputError
 from ..fitting.frames import LearnMotion, SolveFrame
 from ..fitting.spline_stages import FitSplines, StartCorrection
-from ..fitting.stages import FitAppearance, IfAppearanceDiffers, IfBetter, RunRegNet
+from ..fitting.stages import FitAppearance, IfAppearanceDiffers, RunRegNet, UnlessMisled
 from ..fitting.state import FitState, Stage, run_stages
 from ..motion.low_rank import LowRankMotion
 from ..physics.kspace_measurement import KspaceMeasurement
 from ..progress import SILENT, Monitor
-from ..quality.residuals import held_out_check
+from ..quality.residuals import detail_mismatch_percent
 from ..scan import Scan
 from ..series import Calibration
-from .presets import COARSE_MM, STAGES, START
+from .presets import BROAD, COARSE_MM, STAGES, START
 
 TRACKING_MM = 5.04  # finer pixels would not keep up with breathing
 CHECK_EVERY = 4  # frames; one of so many stays out of the learned appearance, to show how well new frames will fit
@@ -73,7 +73,7 @@ def calibrate(
     Args:
         passes: of KS-RegNet on each frame.
     """
-    network = IfBetter(COARSE_MM, (RunRegNet(passes),))
+    network = UnlessMisled(COARSE_MM, RunRegNet(passes))
     some = run_stages(START, start(_pooled(scans[:: max(len(scans) // 8, 1)]), placement))
     fields = _each_field((RunRegNet(passes),), some.moved(0 * some.displacement), scans, monitor.part(0, 0.25))
 
@@ -105,7 +105,7 @@ def calibrate(
         paused.signal.prior.placement.rigid,
         usual,
         digest,
-        missing_detail_percent=held_out_check(paused).missing_detail_percent,
+        detail_mismatch_percent=detail_mismatch_percent(paused.checked or paused),
         differences=(
             *differences(paused.signal.appearance),
             *["The calibration frames served as the reference."] * learned,
@@ -150,7 +150,7 @@ def resume(calibration: Calibration, state: FitState) -> Following:
     (state,) = _under([replace(state, motion=motion, parameters=torch.zeros_like(motion.size_cost))], appearance)
     for done in range(RESUMING_ROUNDS):
         if calibration.image is None:
-            state = FitAppearance(TRACKING_MM, local=done > 0)(state, SILENT)
+            state = (FitAppearance(TRACKING_MM) if done else FitAppearance(TRACKING_MM, BROAD))(state, SILENT)
         else:
             (state,) = _under([state], fit_coils(state.signal, state.displacement, TRACKING_MM))
         solve = SolveFrame.like([state], motion, TRACKING_MM, calibration.usual_misfit**2)

@@ -1,6 +1,7 @@
 """The arrangements of the method's stages."""
 
 from ..appearance.fit import AppearanceFit
+from ..appearance.model import Parts
 from ..catalogue import PRESETS
 from ..errors import InputError
 from ..fitting.adaptation import AdaptTemplate, Schedule
@@ -9,8 +10,8 @@ from ..fitting.spline_stages import FitSplines, PolishSplines, StartCorrection
 from ..fitting.stages import (
     FitAppearance,
     IfAppearanceDiffers,
-    IfBetter,
     RunRegNet,
+    UnlessMisled,
     admit_held_out_lines,
     refine_heart,
     smooth_folds,
@@ -20,7 +21,10 @@ from ..fitting.state import Stage
 COARSE_MM = 7.0  # a coarse step costs a fifth of a fine one, and sees further
 MEDIUM_MM = 4.5  # fine phase and contrast are known better from here than from the coarse pixels alone
 # While the motion is unknown, the appearance gets wide knots and no local magnitude, so that it cannot stand in for it.
-MATCH_BROADLY = FitAppearance(COARSE_MM, local=False, fit=AppearanceFit(fine=((20, 26, 26), 1.5), regional=(70, 0.6)))
+BROAD = AppearanceFit(fine=((20, 26, 26), 1.5), regional=(70, 0.6), iterations=6, local_with=Parts())
+MATCH_BROADLY = FitAppearance(COARSE_MM, BROAD)
+# Only another contrast needs the local magnitude before the motion has converged: one curve is too poor a model of it.
+MATCH_EARLY = FitAppearance(COARSE_MM, AppearanceFit(fine=BROAD.fine, local_with=Parts(contrast=1.0)))
 MATCH = FitAppearance(COARSE_MM)
 START: tuple[Stage, ...] = (FindSetUp(COARSE_MM), MATCH_BROADLY)
 
@@ -31,19 +35,20 @@ def coarse_stages(passes: int, template: StartCorrection, steps: int) -> tuple[S
     Args:
         passes: of KS-RegNet. Away from a heart only its broad motion is kept, and the first pass finds that.
     """
-    network, coarse = RunRegNet(min(passes, 1)), FitSplines(COARSE_MM, steps)
-    # Where the network finds more than a shift, that is followed to its end before the appearance is set free.
-    follow: tuple[Stage, ...] = (
-        IfAppearanceDiffers((MATCH_BROADLY, network)),
+    network = RunRegNet(min(passes, 1))
+    kept: tuple[Stage, ...] = (
+        IfAppearanceDiffers((MATCH_BROADLY,)),
+        IfAppearanceDiffers(
+            (network,), in_coils_alone=True
+        ),  # under a poorer match, a second pass only doubles its errors
         *[refine_heart] * (passes - 1),
         template,
-        IfAppearanceDiffers((MATCH_BROADLY, coarse)),
     )
     return (
         *START,
-        IfBetter(COARSE_MM, (network,), kept=follow, dropped=(StartCorrection(COARSE_MM),)),
-        IfAppearanceDiffers((MATCH,)),
-        coarse,
+        UnlessMisled(COARSE_MM, network, kept, dropped=(StartCorrection(COARSE_MM),)),
+        IfAppearanceDiffers((MATCH_EARLY,)),
+        FitSplines(COARSE_MM, steps),
         MATCH,
         IfAppearanceDiffers((FitSplines(COARSE_MM, 2 * steps // 3), FitAppearance(MEDIUM_MM))),
     )
@@ -54,12 +59,12 @@ def fine_stages(evaluations: int) -> tuple[Stage, ...]:
     return admit_held_out_lines, PolishSplines(evaluations), refine_heart, smooth_folds
 
 
-COARSE = coarse_stages(3, StartCorrection(COARSE_MM, 4), 14)
+COARSE = coarse_stages(3, StartCorrection(COARSE_MM, 4), 18)
 PAPER = AdaptTemplate(Schedule(120, 40), point_spacing=9)
 STAGES: dict[str, tuple[Stage, ...]] = {
     "default": (*COARSE, *fine_stages(10)),
     "thorough": (*coarse_stages(4, StartCorrection(COARSE_MM, 10, 3e-4, 16), 40), *fine_stages(40)),
-    "paper": (*START, IfBetter(COARSE_MM, (RunRegNet(3),)), IfAppearanceDiffers((MATCH_BROADLY,)), PAPER),
+    "paper": (*START, UnlessMisled(COARSE_MM, RunRegNet(3)), IfAppearanceDiffers((MATCH_BROADLY,)), PAPER),
 }
 # A whole image supports a finer appearance than few spokes do, and the work is done once for many scans.
 _MATCH_FINELY = FitAppearance(MEDIUM_MM, fit=AppearanceFit(regional=(25, 1.2)))

@@ -203,7 +203,7 @@ class Tracker:
         evidence = FrameEvidence(
             misfit_percent=100 * misfit,
             misfit_ratio=misfit / max(self.calibration.usual_misfit, 1e-3),
-            missing_detail_percent=self.calibration.missing_detail_percent,
+            detail_mismatch_percent=self.calibration.detail_mismatch_percent,
             folded_percent=100 * float((determinant(gradient) <= 0).float().mean()),
         )
         verdict, reasons = verdict_of_frame(evidence, self._reference)

@@ -16,7 +16,9 @@ from ..physics.resampling import Separable
 from ..physics.warping import Warp, intensity_at, is_inside, vectors_at
 from ..volume import Field, Volume
 from .evidence import Evidence, StructureEvidence
-from .residuals import TISSUE, held_out_check, residual_image
+from .residuals import detail_mismatch_percent, held_out_errors, residual_image
+
+TISSUE = 0.1  # of the prior's bright tissue
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +74,14 @@ def gather_evidence(state: FitState, maps: Maps, movements: Sequence[Movement], 
         distorted: the scan has gradient distortion that nobody corrected.
     """
     residual, determinant = maps.residual.array[maps.tissue], maps.determinant.array[maps.tissue]
-    check, round_trip = held_out_check(state.checked or state), _round_trip(maps)
+    (errors, noise), round_trip = held_out_errors(state.checked or state), _round_trip(maps)
     measurement = state.signal.measurement
     return Evidence(
-        slice_errors=check.errors,
+        slice_errors=errors,
         structures=tuple(_of_structure(each, maps, distorted) for each in movements),
         beating=bool(strain_mask(state.displacement, maps.field.grid).max() > BEATING),
-        missing_detail_percent=check.missing_detail_percent,
-        noise_percent=100 * check.noise,
+        detail_mismatch_percent=detail_mismatch_percent(state.checked or state),
+        noise_percent=100 * noise,
         residual_percent=100 * float(np.sqrt(np.square(residual).mean())),
         # The floor keeps a trifling peak from counting just because all else fits perfectly.
         focal_residual_ratio=float(abs(residual).max()) / max(float(np.quantile(abs(residual), 0.99)), 0.008),

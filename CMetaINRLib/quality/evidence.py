@@ -36,12 +36,12 @@ class FrameEvidence:
     Attributes:
         misfit_percent: the median plane's, as a share of the signal.
         misfit_ratio: that over the usual one of the calibration frames.
-        missing_detail_percent: the calibration's, since an image learned from frames fits them whatever the prior.
+        detail_mismatch_percent: the calibration's, since an image learned from frames fits them whatever the prior.
     """
 
     misfit_percent: float
     misfit_ratio: float
-    missing_detail_percent: float
+    detail_mismatch_percent: float
     folded_percent: float
 
 
@@ -58,7 +58,7 @@ class Evidence:
     slice_errors: np.ndarray | None
     structures: tuple[StructureEvidence, ...]
     beating: bool
-    missing_detail_percent: float
+    detail_mismatch_percent: float
     noise_percent: float
     residual_percent: float
     focal_residual_ratio: float

@@ -1,66 +1,74 @@
 """What a fit leaves of the data unexplained."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..fitting.state import FitState
+from ..networks.ksregnet import VOXEL_MM
 from ..physics.encoding import squared
-from ..physics.forward_model import ForwardModel
 from ..physics.resampling import Separable, axis_matrix, blurred, gaussian, linear
 
 BLUR_MM = 4.0
-DETAIL_MM = 15.0  # the coarse fit sees no shorter wave
-TISSUE = 0.1  # of the prior's bright tissue
+DETAIL_MM, NOISE_MM = 15.0, 6.0  # wavelengths below the first are detail, and below the second mostly noise
+BODY = 0.05  # of the prior's bright tissue
+WALL_MM = 25.0
 
 
-class HeldOutCheck(NamedTuple):
-    """This says how well a fit foretold the data that it had not seen.
+def held_out_errors(state: FitState) -> tuple[np.ndarray | None, float]:
+    """Return how far the held-out lines lie from their prediction beyond the noise, (planes,), and the noise itself.
 
-    Attributes:
-        errors: (planes,) RMS beyond the noise, as shares of the signal. None if the scan has no lines to spare.
-        noise: its RMS, as a share of the signal.
-        missing_detail_percent: how much of the predicted fine detail the data lack.
+    Both are root mean squares, as shares of the signal. The first is None if the scan has no lines to spare.
     """
-
-    errors: np.ndarray | None
-    noise: float
-    missing_detail_percent: float
-
-
-def held_out_check(state: FitState) -> HeldOutCheck:
-    """Compare a state's prediction with the data that it has not seen: the held-out lines, and the finest detail."""
     model = state.signal.finest
-    noise, warped = state.signal.noise_variance(model), model.warped(state.displacement)
-    predicted = model.encoding(warped)
+    noise, predicted = state.signal.noise_variance(model), model.predicted(state.displacement)
     held, weights = state.signal.measurement.on(model.grid).held_out, model.encoding.sampling.weights
     signal = float((squared(model.measured).mean(0) @ weights).mean() / weights.sum())
-    errors, known = None, state.signal.prior.at(state.signal.finest_mm).known > 0.99
+    errors = None
     if held.any():
         excess = squared(predicted - model.measured).mean(0) @ (weights * held) / weights[held].sum() - noise
         errors = (excess.clamp(min=0) / signal).sqrt().cpu().numpy()
-    missing = np.clip(1 - _detail_found(model, warped, predicted, known), 0, 1)
-    return HeldOutCheck(errors, (noise / signal) ** 0.5, 100 * float(missing))
+    return errors, (noise / signal) ** 0.5
 
 
-def _detail_found(model: ForwardModel, warped: Tensor, predicted: Tensor, known: Tensor) -> float:
-    """Return the share of the predicted fine detail that the data hold, counting every part of the tissue alike.
+def detail_mismatch_percent(state: FitState) -> float:
+    """Return 100 (1 - β √r), for the slope β and the correlation r of measured against predicted fine detail.
 
-    A free appearance can match the broad shapes and the outline of any body, but only the right anatomy foretells the
-    detail within. This is a regression and no correlation, so noise and anatomy that the prior lacks do not lower it.
+    A free appearance can match the broad shapes and the wall of any body, but only the right anatomy foretells the
+    detail within. So β counts each part of the interior alike, and is hardly lowered by noise or by anatomy that the
+    prior lacks. r guards against the few structures that match by chance.
     """
-    grid, sampling = model.grid, model.encoding.sampling
-    in_plane = np.array([grid.spacing[0], DETAIL_MM, DETAIL_MM])
-    detail = warped - blurred(warped, grid, in_plane / 3)
-    energy, tissue = blurred(squared(detail), grid, in_plane), (blurred(warped.abs(), grid, DETAIL_MM) > TISSUE) & known
-    typical = (energy * tissue).sum() / (tissue.sum() + 1)
-    radius = np.linalg.norm(sampling.frequencies[:, -2:], axis=1)
-    weights = sampling.weights * sampling.weights.new_tensor(radius > min(1 / DETAIL_MM, radius.max() / 2))
-    probe = model.encoding(detail * tissue / (energy + 0.05 * typical + 1e-12)).conj() * weights
-    return float((probe * model.measured).real.sum() / ((probe * predicted).real.sum() + 1e-30))
+    model = state.signal.without_local_magnitude.at()
+    sampling, warped = model.encoding.sampling, model.warped(state.displacement)
+    predicted, probe = model.encoding(warped), model.encoding(_interior_detail(state, warped))
+    radius = sampling.weights.new_tensor(np.linalg.norm(sampling.frequencies[:, -2:], axis=1))
+    fine = sampling.weights * (radius > (radius.max() / 2).clamp(max=1 / DETAIL_MM))
+    clear = fine * (radius < 1 / NOISE_MM)
+
+    def inner(first: Tensor, second: Tensor, weights: Tensor) -> Tensor:
+        return ((first.conj() * second).real @ weights).sum() + 1e-12
+
+    slope = inner(probe, model.measured, fine) / inner(probe, predicted, fine)
+    energies = inner(predicted, predicted, clear).sqrt() * inner(model.measured, model.measured, clear).sqrt()
+    correlation = inner(predicted, model.measured, clear) / energies
+    return 100 * float(1 - slope.clamp(0, 1) * correlation.clamp(0, 1).sqrt())
+
+
+def _interior_detail(state: FitState, warped: Tensor) -> Tensor:
+    """Return the detail of a predicted image, scaled to one strength throughout the body, and faded near air."""
+    level = state.signal.prior.at(VOXEL_MM)
+
+    def smoothed(image: Tensor, size_mm: float) -> Tensor:
+        return blurred(image, level.grid, np.array([level.grid.spacing[0], size_mm, size_mm]))
+
+    body = (smoothed(level.warp(level.sharpened[None], state.displacement)[0].abs(), DETAIL_MM / 3) > BODY).float()
+    interior = body * smoothed(body, WALL_MM) ** 8 * (level.known > 0.99)
+    detail = warped - smoothed(warped, DETAIL_MM / 3)
+    energy = smoothed(squared(detail), DETAIL_MM)
+    floor = 0.05 * (energy * interior).sum() / (interior.sum() + 1) + 1e-12  # uniform tissue has nothing to say
+    return detail * interior / (energy + floor)
 
 
 def residual_image(state: FitState) -> Tensor:

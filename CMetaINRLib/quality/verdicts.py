@@ -29,10 +29,10 @@ FOCAL = Limit(
     "filling or a lesion that the prior lacks.",
 )
 OTHER_ANATOMY = Limit(
-    "missing_detail_percent",
-    35,
-    66,
-    "The scan lacks {:.0f}% of the fine detail that the warped prior foretells. "
+    "detail_mismatch_percent",
+    55,
+    83,
+    "The warped prior misses {:.0f}% of the scan's fine detail. "
     "Check that the prior shows this patient, the right way round.",
 )
 WHOLE = (

@@ -106,7 +106,11 @@ def _grid_summary(grid: Grid, prior: Grid | None, positioned: bool = True) -> di
 
 def _scan_summary(scan: Scan, prior: Grid | None) -> dict[str, Any]:
     frames = [] if scan.frames is None else np.unique(scan.frames).tolist()
-    first = scan if scan.frames is None else replace(scan, data=scan.data[:0]).select(scan.frames == frames[0])
+    first = (
+        scan
+        if scan.frames is None
+        else replace(scan, data=scan.data[:1], noise=None, coil_maps=None).select(scan.frames == frames[0])
+    )
     stack = is_stack(first.trajectory[..., ::-1])
     per_partition = np.unique(first.trajectory[:, 0, 0], return_counts=True)[1] if stack else [len(first.trajectory)]
     return {

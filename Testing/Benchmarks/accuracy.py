@@ -14,7 +14,7 @@ from .measuring import print_header, print_row
 from .referee import files_of, means, parser_with_referee, referee_of
 
 # As many steps as the default.
-NO_MODEL = (*presets.coarse_stages(0, StartCorrection(presets.COARSE_MM), 18), *presets.fine_stages(10))
+NO_MODEL = (*presets.coarse_stages(0, StartCorrection(presets.COARSE_MM), 22), *presets.fine_stages(10))
 # Anatomy, the referee's options, and the stride through the patients.
 SUITES = [
     ("hearts", "", 1),

@@ -85,7 +85,7 @@ def wrong_twins(referee: Referee, seed: int) -> None:
         case = Case(referee.case(source, f"--seed {seed}"))
         right, wrong = (estimate(each, case.scan) for each in (case.prior, mirrored(case.prior)))
         print_row(
-            source.name, *(round(each.evidence["missing_detail_percent"]) for each in (right, wrong)), wrong.verdict
+            source.name, *(round(each.evidence["detail_mismatch_percent"]) for each in (right, wrong)), wrong.verdict
         )
 
 

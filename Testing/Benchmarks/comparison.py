@@ -64,7 +64,7 @@ def measured(run: Callable[[Case], Field], cases: list[Case]) -> list[float]:
 
 def shipped(case: Case, with_contours: bool = True, with_template: bool = True) -> Field:
     stages = (
-        STAGES["default"] if with_template else (*coarse_stages(3, StartCorrection(COARSE_MM), 14), *fine_stages(10))
+        STAGES["default"] if with_template else (*coarse_stages(3, StartCorrection(COARSE_MM), 18), *fine_stages(10))
     )
     contours = case.contours if with_contours else None
     return field_of(fitted(stages, load_model("cardiac", CPU), case.prior, case.scan, contours))

@@ -111,9 +111,9 @@ def test_order_of_readouts_does_not_matter():
 
 
 def test_an_image_is_measured_as_its_exact_spectrum_on_any_grid():
-    own = oblique_grid((3, 21, 17))
+    own = oblique_grid((3, 41, 37))
     blob = lambda grid: np.exp(-np.square((grid.all_points() - own.centre) @ own.axes[1:].T - [2, -1]).sum(-1) / 30)  # noqa: E731
-    other = Grid.around((3, 30, 27), own.spacing * [1, 1.1, 0.9], own.centre + 1.3 * own.axes[1], own.axes)
+    other = Grid.around((3, 44, 47), own.spacing * [1, 1.1, 0.9], own.centre + 1.3 * own.axes[1], own.axes)
     samples = ImageMeasurement(Volume(blob(own), own), torch.device("cpu")).on(other)
     sampling, image = samples.sampling, torch.from_numpy(blob(other) / blob(own).max()).float()
     assert relative_error(sampling(image), samples.data[0]) < 0.01

@@ -84,8 +84,9 @@ def test_an_on_board_image_is_compared_and_shown_as_it_is(margins):
 def test_detail_finer_than_the_networks_pixels_counts_in_an_image():
     grid = Grid.around((5, 71, 65), (5, 1, 1))
     x, y, _ = np.moveaxis(grid.all_points(), -1, 0)
-    prior, onboard = (Volume(3 + np.cos((x + shift) * 1.5) + np.cos(y * 1.4), grid) for shift in (0, 0.6))
-    assert estimate(prior, onboard).field.vectors[:, 15:-15, 15:-15, 0].mean() == pytest.approx(0.6, abs=0.15)
+    body = np.exp(-((np.hypot(x, y) / 25) ** 4))
+    prior, onboard = (Volume(body * (3 + np.cos((x + shift) * 1.5)), grid) for shift in (0, 0.6))  # only stripes move
+    assert estimate(prior, onboard).field.vectors[:, 28:-28, 25:-25, 0].mean() == pytest.approx(0.6, abs=0.15)
 
 
 def test_spokes_simulated_from_a_narrow_image_lack_what_lies_beside_it():

@@ -71,7 +71,9 @@ def test_images_and_contours(tmp_path):
 
 def test_a_full_scan_makes_a_prior_and_a_sparse_one_does_not(tmp_path):
     prior = read_prior(scan_file(tmp_path / "a.mrd", 34))
-    brightest = prior.grid.points(np.transpose(np.unravel_index(np.argsort(-prior.array, None)[:2], prior.grid.shape)))
+    brightest = prior.grid.points(
+        np.transpose(np.unravel_index(np.argsort(-abs(prior.array), None)[:2], prior.grid.shape))
+    )
     np.testing.assert_allclose(brightest, SOURCES[[0, 2]], atol=0.01)
     assert prior.identity.patient_id == "SECRET"
     with pytest.raises(InputError, match="too undersampled"):
