@@ -32,6 +32,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/appearance/placement.py
     CMetaINRLib/appearance/prior.py
     CMetaINRLib/appearance/sensitivities.py
+    CMetaINRLib/appearance/signal.py
     CMetaINRLib/appearance/terms.py
     CMetaINRLib/appearance/wording.py
     CMetaINRLib/arguments.py

@@ -84,6 +84,7 @@ def test_messages_below_the_workflows_name_no_flag_by_hand():
         (lambda: cmetainr.read_contours("labels.nrrd", GRID), "`reference`"),
         (lambda: cmetainr.read_scan("scan.mrd", {"frame": 1}), "Give ScanOptions"),
         (lambda: cmetainr.save_result(IMAGE, "out"), "Give Result"),
+        (lambda: cmetainr.EstimateJob(prior=IMAGE, output="out"), "`prior` cannot be of type Volume"),
         (lambda: cmetainr.estimate_files({"prior": "prior.nrrd"}), "Give EstimateJob"),
     ],
 )

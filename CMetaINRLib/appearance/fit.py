@@ -12,9 +12,10 @@ from ..physics.forward_model import ForwardModel
 from ..physics.resampling import Separable, blurred
 from ..physics.warping import Warp, sample
 from ..physics.whitening import Colour
-from .model import ALIKE, Appearance, Parts, SignalModel, Tissue, split_phase, towards_onboard
+from .model import ALIKE, Appearance, Parts, Tissue, split_phase, towards_onboard
 from .prior import Level
 from .sensitivities import fit_gain, fit_maps
+from .signal import SignalModel
 from .terms import Term, fit_terms
 
 STORAGE_MM = (6.0, 8.0, 8.0)  # of the grid on which the fitted splines move with the tissue
@@ -31,8 +32,8 @@ class AppearanceFit:
         regional: each c_k(x), since one intensity in the prior can be another tissue elsewhere.
         background: the scales of B. Nothing is known of it, so its finest knots are nearly pixels.
         shading_mm: the size of the detail that s may have.
-        doubt: the share of the unexplained signal that misplaced anatomy was seen to pass off as each part.
-        sure: the size of each part beyond what misplaced anatomy was ever seen to cause.
+        doubt: the size that misplaced anatomy can give each part, over the signal that stays unexplained.
+        sure: a part of this size is not doubted, however much stays unexplained. A deep breath causes less.
         local_with: the parts that bring the local magnitude with them. Its own size says nothing, since it can
             match any residual; before the motion is roughly known, it would stand in for that.
         trifle: a smaller part moves no field.
@@ -55,17 +56,16 @@ class AppearanceFit:
     def __call__(self, signal: SignalModel, displacement: Tensor, pixel_mm: float) -> Appearance:
         """Fit the coils under the appearance so far, and then the rest afresh under those coils."""
         level, earlier, coils = signal.prior.at(pixel_mm), signal.appearance, fit_coils(signal, displacement, pixel_mm)
-        model = replace(
-            signal, appearance=Appearance(coils.gain, coils.maps, colour=_between(self.fitting, earlier.belief))
-        ).at(pixel_mm)
+        bare = Appearance(coils.gain, coils.maps, colour=_between(self.fitting, earlier.belief))
+        model = replace(signal, appearance=bare).at(pixel_mm)
         image = model.warped(displacement)
         (phase, size), predicted = split_phase(image), model.encoding(image)
         classes = level.warp(level.sharpened_classes, displacement) * level.window
         terms = self._terms(size, classes, level)
 
         noise = model.whitened_misfit(predicted)
-        if any(earlier.belief):
-            noise = signal.at(pixel_mm).whitened_misfit(signal.at(pixel_mm).predicted(displacement))
+        if any(earlier.belief):  # what the appearance so far leaves is nearer to what this one will
+            noise = (so_far := signal.at(pixel_mm)).whitened_misfit(so_far.predicted(displacement))
         residual = model.measured - predicted
         coefficients = fit_terms(terms, phase, model, residual, (noise + noise.median()) / 2, self.iterations)
         parts = torch.stack([torch.complex(*term(each)) for term, each in zip(terms, coefficients, strict=True)])
@@ -105,10 +105,9 @@ class AppearanceFit:
             ridge = 1e-4 * normal.diagonal().mean() * torch.eye(len(normal), device=normal.device)
             curve = torch.linalg.solve(normal + ridge, shaded @ magnitude.flatten())
             plain = torch.tensordot(curve, classes, 1)
-            sums = (
-                blurred(torch.stack([magnitude, plain]) * plain, grid, self.shading_mm) + 0.02 * plain.square().mean()
-            )
-            shading = sums[0] / sums[1]  # 1 in air
+            sums = blurred(torch.stack([magnitude, plain]) * plain, grid, self.shading_mm)
+            floor = 0.02 * plain.square().mean()  # makes the shading 1 in air
+            shading = (sums[0] + floor) / (sums[1] + floor)
         return curve, shading
 
     def _belief(self, sizes: Parts, unexplained: float) -> Parts:
@@ -125,7 +124,7 @@ def fit_coils(signal: SignalModel, displacement: Tensor, pixel_mm: float) -> App
     image = model.warped(displacement)
     if (background := appearance.at(level).background) is not None:
         image = image + background
-    if appearance.tissue is None:  # or else that has the gain in it
+    if appearance.tissue is None:  # a fitted tissue takes up any change in gain
         predicted = encoding(image)
         gain = fit_gain(predicted, data, encoding.weights)
         if len(predicted) == len(data):
@@ -160,11 +159,8 @@ def _tissue(
     model: ForwardModel,
 ) -> Tissue:
     """Move what was fitted on board back to where its tissue lies in the prior."""
-    device, onboard, stored = (
-        model.warp.device,
-        model.grid.coarsened(STORAGE_MM),
-        model.warp.source.coarsened(STORAGE_MM),
-    )
+    device, onboard = model.warp.device, model.grid.coarsened(STORAGE_MM)
+    stored = model.warp.source.coarsened(STORAGE_MM)
     fine, constant, regional = (term.splines(each, onboard) for term, each in zip(terms, coefficients, strict=True))
     maps = [
         torch.cat([fine, constant + regional], 1).flatten(0, 1),

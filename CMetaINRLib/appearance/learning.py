@@ -9,15 +9,16 @@ from torch import Tensor
 
 from ..physics.encoding import Sampling
 from ..physics.warping import Warp, sample
-from .model import Appearance, SignalModel, towards_onboard
+from .model import towards_onboard
+from .signal import SignalModel
 
 ROUNDS = 3  # of gridding what is left; density weights bring each most of the way
 
 
-def learn_appearance(frames: Sequence[tuple[SignalModel, Tensor]], pixel_mm: float) -> Appearance:
-    """Return the frames' common appearance, with A replaced by their motion-compensated reconstruction.
+def learn_image(frames: Sequence[tuple[SignalModel, Tensor]], pixel_mm: float) -> Tensor:
+    """Return the frames' motion-compensated reconstruction, on the source grid of the level with these pixels.
 
-    That starts from A, which stays wherever the frames leave gaps in k-space.
+    It starts from their common A, which stays wherever the frames leave gaps in k-space.
 
     Args:
         frames: each frame's signal model and (3, *lattice.shape) displacement.
@@ -36,4 +37,4 @@ def learn_appearance(frames: Sequence[tuple[SignalModel, Tensor]], pixel_mm: flo
         for model, own, (_, displacement), at in zip(models, weights, frames, places, strict=True):
             residual = model.measured - replace(model, prior=sharpened).predicted(displacement)
             image = image + sample(model.encoding.combined(residual * own)[None], at)[0]
-    return replace(appearance, tissue=None, learned=image)
+    return image

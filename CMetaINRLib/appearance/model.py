@@ -1,4 +1,4 @@
-"""All that is not motion, and the signal model that it completes.
+"""The appearance: all that differs between the prior and the scan, but is not motion.
 
 The scan sees coil maps S_c(x) times the image  A(x + u(x)) + B(x).  A is the prior P in the scan's appearance, and B is
 anatomy that the prior lacks. With the tissue classes H_k of P, the linear fit gives
@@ -13,7 +13,6 @@ each is believed only as far as it stands out from what remains unexplained:
 C = s(x) Σ_k f_k H_k is the one contrast curve f, under broad shading s, that comes nearest to |L|.
 """
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -22,20 +21,13 @@ import torch
 from torch import Tensor
 
 from ..grid import Grid
-from ..networks.ksregnet import VOXEL_MM
-from ..physics.encoding import Encoding
-from ..physics.forward_model import ForwardModel
-from ..physics.image_measurement import ImageMeasurement
-from ..physics.measurement import Measurement
 from ..physics.resampling import Separable, low_pass
 from ..physics.warping import Warp, sample
 from ..physics.whitening import Colour
-from .prior import Level, PreparedPrior
+from .prior import Level
 from .sensitivities import SmoothMaps
 
-WEIGHT_CAP = 0.8  # the ends of the spokes have the largest density weights, and the least signal
 ALIKE = Colour(reach_mm=10.0, slope=0.0)  # of what is left unexplained where the appearance is the prior's own
-MOST_VOXELS = 4e6  # of an image that is compared at its own resolution
 
 
 class Parts(NamedTuple):
@@ -129,6 +121,11 @@ class Appearance:
         """Whether one gain is all that differs."""
         return self.maps is None and self.learned is None and not any(self.belief)
 
+    @cached_property
+    def without_local_magnitude(self) -> "Appearance":
+        """This is the appearance with b_local = 0."""
+        return replace(self, belief=self.belief._replace(local=0.0))
+
     def image(self, level: Level) -> Tensor:
         """Return A on the level's source grid."""
         if self.learned is not None:
@@ -147,66 +144,3 @@ class Appearance:
                 background,
             )
         return self._rendered[level]
-
-
-@dataclass(frozen=True, eq=False)
-class SignalModel:
-    """This joins a prior, a measurement and an appearance, and gives their forward model at any resolution.
-
-    Attributes:
-        holds_out: the measurement's held-out lines have no weight.
-    """
-
-    prior: PreparedPrior
-    measurement: Measurement
-    appearance: Appearance
-    holds_out: bool = False
-    _models: dict[float, ForwardModel] = field(default_factory=dict, init=False)
-
-    def at(self, pixel_mm: float = VOXEL_MM) -> ForwardModel:
-        """Return the forward model for pixels of about this size; by default KS-RegNet's. B is taken off its data."""
-        if pixel_mm not in self._models:
-            level, appearance = self.prior.at(pixel_mm), self.appearance
-            prior, maps, background = appearance.at(level)
-            encoding, measured = self.encoding(level, maps), self.measurement.on(level.grid).data / appearance.gain
-            if background is not None:
-                measured = measured - encoding(background)
-            contours = self.prior.contour_channels if pixel_mm == VOXEL_MM else None
-            self._models[pixel_mm] = ForwardModel(
-                level.warp, prior, encoding, measured, contours, WEIGHT_CAP, level.window, appearance.colour
-            )
-        return self._models[pixel_mm]
-
-    @property
-    def finest_mm(self) -> float:
-        """The finest pixel is KS-RegNet's for k-space, of which few spokes show no more, or an image's own."""
-        if not isinstance(self.measurement, ImageMeasurement):
-            return VOXEL_MM
-        affordable = VOXEL_MM * (math.prod(self.prior.grid.shape) / MOST_VOXELS) ** 0.5
-        return min(max(float(self.measurement.grid.spacing[1:].min()), affordable), VOXEL_MM)
-
-    @property
-    def finest(self) -> ForwardModel:
-        """This is the forward model at the finest pixels."""
-        return self.at(self.finest_mm)
-
-    @cached_property
-    def _without_local_magnitude(self) -> "SignalModel":
-        return replace(self, appearance=replace(self.appearance, belief=self.appearance.belief._replace(local=0.0)))
-
-    @property
-    def without_local_magnitude(self) -> "SignalModel":
-        """This lacks the one part of the appearance that can stand in for motion."""
-        return self._without_local_magnitude if self.appearance.belief.local else self
-
-    def encoding(self, level: Level, fitted: Tensor | None) -> Encoding:
-        """Return the encoding with (coils, *level.grid.shape) fitted maps, times any that the user supplied."""
-        samples = self.measurement.on(level.grid)
-        maps = fitted if samples.coil_maps is None else samples.coil_maps * (1 if fitted is None else fitted)
-        used = (~samples.held_out).float()
-        return Encoding(samples.sampling, maps, used / used.mean() if self.holds_out else None)
-
-    def noise_variance(self, model: ForwardModel) -> float:
-        """Return that of one measured sample of one of the forward models."""
-        scale = self.measurement.on(model.grid).noise_scale
-        return self.measurement.noise_variance * scale / float(self.appearance.gain.abs()) ** 2

@@ -1,10 +1,12 @@
 """The objective of the default fit.
 
     L(θ) = mean over planes z of log(m_z + 0.03 mean(m)) + R(θ)
-    m_z  = Σ_coils Σ_k w_k |y_z(k) - E_z [A(x + u(x; θ))](k)|²
+    m_z  = Σ_coils Σ_k w_k |r_z(k) - a r_{z-1}(k)|²
+    r    = y - F S [A(x + u(x; θ)) + B(x)]
 
-The motion model gives the displacement u and the penalty R. The appearance gives A, the prior as the scan would show
-it, and the coil maps within the encoding E. The density weights w make the data y of a mean plane sum to 1.
+The motion model gives the displacement u and the penalty R. The appearance gives the coil maps S, the prior A as the
+scan would show it, and the anatomy B that the prior lacks. F samples k-space, where the data are y. The whitening gives
+the correlation a of neighbouring slices, and w: density weights, which stress detail more if the appearance differs.
 """
 
 import torch

@@ -22,8 +22,7 @@ class FitAppearance:
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
         monitor(0, "Matching the appearance")
-        appearance = self.fit(state.signal, state.displacement, self.pixel_mm)
-        return replace(state, signal=replace(state.signal, appearance=appearance))
+        return state.under(self.fit(state.signal, state.displacement, self.pixel_mm))
 
 
 @dataclass(frozen=True)
@@ -80,20 +79,16 @@ class RunRegNet:
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
         monitor(0, "Running KS-RegNet")
-        start, model = (
-            state.displacement if state.displacement.any() else None,
-            state.signal.without_local_magnitude.at(),
-        )
+        model = state.signal.without_local_magnitude.at()
+        start = state.displacement if state.displacement.any() else None
         return state.moved(regnet_field(state.networks.regnet, model, self.passes, start))
 
 
 def refine_heart(state: FitState, monitor: Monitor) -> FitState:
     """Run KS-RegNet again where it found strong strain. Matching intensities misleads there."""
     monitor(0, "Running KS-RegNet")
-    displacement, motion = state.displacement, state.motion
-    mask = (
-        motion.strain_mask if isinstance(motion, Correction) else strain_mask(displacement, state.signal.prior.lattice)
-    )
+    displacement, motion, lattice = state.displacement, state.motion, state.signal.prior.lattice
+    mask = motion.strain_mask if isinstance(motion, Correction) else strain_mask(displacement, lattice)
     if not mask.max() > BEATING:
         return state
     model = state.signal.without_local_magnitude.at()

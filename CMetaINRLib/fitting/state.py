@@ -6,7 +6,8 @@ from functools import cached_property
 
 from torch import Tensor
 
-from ..appearance.model import SignalModel
+from ..appearance.model import Appearance
+from ..appearance.signal import SignalModel
 from ..motion.model import MotionModel, free_field
 from ..networks.model import Model
 from ..progress import SILENT, Monitor
@@ -41,6 +42,10 @@ class FitState:
     def displacement(self) -> Tensor:
         """This is (3, *lattice.shape) mm, from the scan's raw coordinates to the placed prior."""
         return self.motion(self.parameters)[0]
+
+    def under(self, appearance: Appearance) -> "FitState":
+        """Return this state with another appearance."""
+        return replace(self, signal=replace(self.signal, appearance=appearance))
 
     def moved(self, displacement: Tensor) -> "FitState":
         """Return this state with a given (3, *lattice.shape) displacement in place of its motion model."""

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from ..appearance.fit import fit_coils
-from ..appearance.learning import learn_appearance
-from ..appearance.model import Appearance
+from ..appearance.learning import learn_image
 from ..appearance.placement import Placement
 from ..appearance.wording import differences
 from ..errors import InputError
@@ -27,8 +26,9 @@ from .presets import BROAD, COARSE_MM, STAGES, START
 
 TRACKING_MM = 5.04  # finer pixels would not keep up with breathing
 CHECK_EVERY = 4  # frames; one of so many stays out of the learned appearance, to show how well new frames will fit
-RESUMING_ROUNDS = 3  # of appearance and then motion, on the first frame
-FIT_FRAME = (StartCorrection(COARSE_MM), FitSplines(COARSE_MM, 10))
+MATCH = FitAppearance(TRACKING_MM)
+RESUMING = (FitAppearance(TRACKING_MM, BROAD), MATCH, MATCH)  # on the first frame, each followed by its motion
+FIT_FRAME = (StartCorrection(COARSE_MM), FitSplines(COARSE_MM, 10))  # only a start for the fit of all frames
 Start = Callable[[Scan, Placement], FitState]
 
 
@@ -57,14 +57,6 @@ def unexplained(misfit: Tensor) -> float:
     return float(misfit.median().sqrt())
 
 
-def _pooled(scans: Sequence[Scan]) -> Scan:
-    data, trajectory = (
-        np.concatenate([each.data for each in scans], 1),
-        np.concatenate([each.trajectory for each in scans]),
-    )
-    return replace(scans[0], data=data, trajectory=trajectory, frames=None)
-
-
 def calibrate(
     scans: Sequence[Scan], start: Start, placement: Placement, passes: int, digest: str, monitor: Monitor
 ) -> tuple[Calibration, Following, list[FitState]]:
@@ -72,48 +64,58 @@ def calibrate(
 
     Args:
         passes: of KS-RegNet on each frame.
+        digest: of the prior.
     """
-    network = UnlessMisled(COARSE_MM, RunRegNet(passes))
-    some = run_stages(START, start(_pooled(scans[:: max(len(scans) // 8, 1)]), placement))
-    fields = _each_field((RunRegNet(passes),), some.moved(0 * some.displacement), scans, monitor.part(0, 0.25))
-
-    # The appearance is best fitted to frames in one state of motion, and people pause in one.
-    still, match = _most_alike(fields), FitAppearance(TRACKING_MM)
-    paused = start(_pooled([scans[each] for each in still]), some.signal.prior.placement)
-    if some.signal.appearance.is_plain:
-        paused = match(paused.moved(fields[still].mean(0)), SILENT)
-    else:  # the network saw a poor appearance, so those frames get a whole estimate, and all start again from that
-        paused = run_stages(STAGES["default"], paused, monitor.part(0.25, 0.3))
-        fields = _each_field((network, *FIT_FRAME), paused, scans, monitor.part(0.3, 0.5))
+    paused, still, fields = _first_guesses(scans, start, placement, RunRegNet(passes), monitor.part(0, 0.5))
     frames = [with_frame(paused, scan).moved(field) for scan, field in zip(scans, fields, strict=True)]
     motion, parameters = LearnMotion(TRACKING_MM)(frames, monitor.part(0.5, 0.9))
-    paused = IfAppearanceDiffers((match,))(replace(paused, motion=motion, parameters=parameters[still].mean(0)), SILENT)
+    paused = IfAppearanceDiffers((MATCH,))(replace(paused, motion=motion, parameters=parameters[still].mean(0)), SILENT)
 
-    appearance, checking = paused.signal.appearance, slice(None)
-    frames = [replace(each, motion=motion, parameters=own) for each, own in zip(frames, parameters, strict=True)]
-    frames = _under(frames, appearance)
+    appearance, checking, sentences = paused.signal.appearance, slice(None), differences(paused.signal.appearance)
+    frames = [
+        replace(each, motion=motion, parameters=own).under(appearance)
+        for each, own in zip(frames, parameters, strict=True)
+    ]
+    image = background = None
     if not appearance.is_plain and len(frames) >= CHECK_EVERY:
         monitor(0.9, "Reconstructing the calibration frames")
         taught = [(each.signal, each.displacement) for index, each in enumerate(frames) if index % CHECK_EVERY]
-        appearance, checking = learn_appearance(taught, TRACKING_MM), slice(None, None, CHECK_EVERY)
-        frames = _under(frames, appearance)
+        learned, checking = learn_image(taught, TRACKING_MM), slice(None, None, CHECK_EVERY)
+        appearance, image = replace(appearance, tissue=None, learned=learned), learned.cpu().numpy()
+        frames = [each.under(appearance) for each in frames]
+        background = appearance.background[0].cpu().numpy() if appearance.background else None
+        sentences.append("The calibration frames then served as the reference.")
     usual = float(np.quantile([unexplained(misfit_of(each)) for each in frames[checking]], 0.8))
-    learned = appearance.learned is not None
+    prior, mismatch = paused.signal.prior, detail_mismatch_percent(paused.checked or paused)
+    components, rigid = motion.components.cpu().numpy(), prior.placement.rigid
     calibration = Calibration(
-        motion.components.cpu().numpy(),
-        paused.signal.prior.lattice,
-        paused.signal.prior.placement.rigid,
-        usual,
-        digest,
-        detail_mismatch_percent=detail_mismatch_percent(paused.checked or paused),
-        differences=(
-            *differences(paused.signal.appearance),
-            *["The calibration frames served as the reference."] * learned,
-        ),
-        image=None if appearance.learned is None else appearance.learned.cpu().numpy(),
-        background=appearance.background[0].cpu().numpy() if learned and appearance.background else None,
+        components, prior.lattice, rigid, usual, digest, mismatch, tuple(sentences), image, background
     )
     return calibration, Following(frames[-1], SolveFrame.like(frames[::-8], motion, TRACKING_MM, usual**2)), frames
+
+
+def _first_guesses(
+    scans: Sequence[Scan], start: Start, placement: Placement, network: Stage, monitor: Monitor
+) -> tuple[FitState, Tensor, Tensor]:
+    """Return the pooled state of the frames in a pause, their indices, and all frames' (frames, 3, *lattice) mm.
+
+    The appearance is best fitted to frames in one state of motion, and people pause in one.
+    """
+    some = run_stages(START, start(_pooled(scans[:: max(len(scans) // 8, 1)]), placement))
+    fields = _each_field((network,), some.moved(0 * some.displacement), scans, monitor.part(0, 0.5))
+    still = _most_alike(fields)
+    paused = start(_pooled([scans[each] for each in still]), some.signal.prior.placement)
+    if some.signal.appearance.is_plain:
+        return MATCH(paused.moved(fields[still].mean(0)), SILENT), still, fields
+    # The network saw a poor appearance, so the pause gets a whole estimate, and every frame starts again from that.
+    paused = run_stages(STAGES["default"], paused, monitor.part(0.5, 0.6))
+    again = (UnlessMisled(COARSE_MM, network), *FIT_FRAME)
+    return paused, still, _each_field(again, paused, scans, monitor.part(0.6, 1))
+
+
+def _pooled(scans: Sequence[Scan]) -> Scan:
+    data = np.concatenate([each.data for each in scans], 1)
+    return replace(scans[0], data=data, trajectory=np.concatenate([each.trajectory for each in scans]), frames=None)
 
 
 def _each_field(stages: Sequence[Stage], state: FitState, scans: Sequence[Scan], monitor: Monitor) -> Tensor:
@@ -129,10 +131,6 @@ def _most_alike(fields: Tensor) -> Tensor:
     return nearest.indices[nearest.values.sum(1).argmin()]
 
 
-def _under(frames: list[FitState], appearance: Appearance) -> list[FitState]:
-    return [replace(each, signal=replace(each.signal, appearance=appearance)) for each in frames]
-
-
 def resume(calibration: Calibration, state: FitState) -> Following:
     """Take up a calibration at a first frame's `state`. Coils and gain may have changed, so they are fitted again."""
     prior, appearance = state.signal.prior, state.signal.appearance
@@ -143,16 +141,15 @@ def resume(calibration: Calibration, state: FitState) -> Following:
     if calibration.image is not None:
         appearance = replace(appearance, learned=torch.from_numpy(calibration.image).to(prior.device))
     if calibration.background is not None:
-        appearance = replace(
-            appearance, background=(torch.from_numpy(calibration.background).to(prior.device), level.grid)
-        )
+        background = torch.from_numpy(calibration.background).to(prior.device)
+        appearance = replace(appearance, background=(background, level.grid))
     motion = LowRankMotion(torch.from_numpy(calibration.components).to(prior.device), calibration.lattice)
-    (state,) = _under([replace(state, motion=motion, parameters=torch.zeros_like(motion.size_cost))], appearance)
-    for done in range(RESUMING_ROUNDS):
+    state = replace(state, motion=motion, parameters=torch.zeros_like(motion.size_cost)).under(appearance)
+    for match in RESUMING:
         if calibration.image is None:
-            state = (FitAppearance(TRACKING_MM) if done else FitAppearance(TRACKING_MM, BROAD))(state, SILENT)
+            state = match(state, SILENT)
         else:
-            (state,) = _under([state], fit_coils(state.signal, state.displacement, TRACKING_MM))
+            state = state.under(fit_coils(state.signal, state.displacement, TRACKING_MM))
         solve = SolveFrame.like([state], motion, TRACKING_MM, calibration.usual_misfit**2)
         state = replace(solve, evaluations=2 * solve.evaluations)(state, SILENT)
     return Following(state, replace(solve, recent=misfit_of(state)))

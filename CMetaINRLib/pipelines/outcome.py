@@ -22,6 +22,8 @@ from ..scan import Scan
 from ..verdict import Verdict
 from ..volume import Field, Volume
 
+FROM_IMAGE = "An on-board image stood in for k-space, and all of it was used."
+
 
 def field_of(state: FitState, reference: Reference | None = None) -> Field:
     """Return the whole field on the lattice, from true on-board points to the prior, by way of any reference."""
@@ -45,9 +47,8 @@ def result_of(state: FitState, prior: Volume, contours: Contours | None, referen
     shown = _lands_in(prior.grid, field) & (reference is None or _lands_in(reference.image.grid, field_of(state)))
     maps = maps_of(state, field, shown)
     jacobian, structures = maps.jacobian, contours.structures if contours else ()
-    movements = (
-        [movement(each, field, jacobian, prior.grid, source.grid) for each in clouds(contours)] if contours else []
-    )
+    found = clouds(contours) if contours else ()
+    movements = [movement(each, field, jacobian, prior.grid, source.grid) for each in found]
     scan = source if isinstance(source, Scan) else None
     simulated, positioned = (scan.simulated, scan.positioned) if scan else (False, True)
     # Simulated data share the distortion of their image; anything from the scanner may be uncorrected.
@@ -75,9 +76,7 @@ def result_of(state: FitState, prior: Volume, contours: Contours | None, referen
         scan_identity=source.identity,
         simulated=simulated,
         positioned=positioned,
-        assumptions=[*scan.assumptions]
-        if scan
-        else ["An on-board image stood in for k-space, and all of it was used."],
+        assumptions=[*scan.assumptions] if scan else [FROM_IMAGE],
         provenance={},
         differences=by_way_of(reference, differences(state.signal.appearance)),
         reference=reference,

@@ -38,9 +38,7 @@ def coarse_stages(passes: int, template: StartCorrection, steps: int) -> tuple[S
     network = RunRegNet(min(passes, 1))
     kept: tuple[Stage, ...] = (
         IfAppearanceDiffers((MATCH_BROADLY,)),
-        IfAppearanceDiffers(
-            (network,), in_coils_alone=True
-        ),  # under a poorer match, a second pass only doubles its errors
+        IfAppearanceDiffers((network,), in_coils_alone=True),  # under a poorer match, it would double its errors
         *[refine_heart] * (passes - 1),
         template,
     )
@@ -67,7 +65,7 @@ STAGES: dict[str, tuple[Stage, ...]] = {
     "paper": (*START, UnlessMisled(COARSE_MM, RunRegNet(3)), IfAppearanceDiffers((MATCH_BROADLY,)), PAPER),
 }
 # A whole image supports a finer appearance than few spokes do, and the work is done once for many scans.
-_MATCH_FINELY = FitAppearance(MEDIUM_MM, fit=AppearanceFit(regional=(25, 1.2)))
+_MATCH_FINELY = FitAppearance(MEDIUM_MM, AppearanceFit(regional=(25, 1.2)))
 REGISTRATION: tuple[Stage, ...] = (
     *COARSE,
     IfAppearanceDiffers((_MATCH_FINELY, FitSplines(MEDIUM_MM, 10), _MATCH_FINELY)),

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ..appearance.model import Appearance, SignalModel
+from ..appearance.model import Appearance
 from ..appearance.placement import Placement
 from ..appearance.prior import PreparedPrior
+from ..appearance.signal import SignalModel
 from ..contours import Contours
 from ..errors import InputError, flag
 from ..fitting.state import FitState

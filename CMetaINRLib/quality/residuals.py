@@ -74,9 +74,10 @@ def _interior_detail(state: FitState, warped: Tensor) -> Tensor:
 def residual_image(state: FitState) -> Tensor:
     """Return the gridded data less the gridded prediction, lightly blurred, on the lattice.
 
-    Slices that disagree all over are faded: their streaks come from tissue beyond the prior, and point nowhere.
+    The prediction has no local magnitude, which would hide a lesion. Slices that disagree all over are faded: their
+    streaks come from tissue beyond the prior, and point nowhere.
     """
-    model = state.signal.finest
+    model = state.signal.without_local_magnitude.finest
     encoding, grid = replace(model.encoding, used=None), model.grid
     warped = model.warped(state.displacement)
     residual = encoding.gridded(model.measured - encoding(warped))

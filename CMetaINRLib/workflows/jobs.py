@@ -1,8 +1,9 @@
 """What to compute from which files. Importing this loads nothing heavy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
+from ..arguments import require
 from ..identity import Identity
 from ..io.scan_options import AS_STORED, ScanOptions
 
@@ -38,6 +39,10 @@ class Job:
     prior_identity: Identity | None = None
     reference_scan: File | None = None
     reference_spoke_range: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            require(each.name, getattr(self, each.name), each.type)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -181,14 +181,16 @@ def test_a_wrong_prior_is_rejected(wrong):
     assert estimate(Volume(array, TORSO_GRID), torso().scan).verdict == Verdict.REJECTED
 
 
-def test_a_new_lesion_is_the_peak_of_the_disagreement():
+@pytest.mark.parametrize("power", [1, 0.7], ids=["same contrast", "another contrast"])
+def test_a_new_lesion_is_the_peak_of_the_disagreement(power):
     centre = np.array([-35.0, -35, 0])
     lesion = (
         0.3
         * np.percentile(torso().onboard.array, 99)
         * (np.linalg.norm(TORSO_GRID.all_points() - centre, axis=-1) < 10)
     )
-    result = estimate(torso().prior, simulate(Volume(torso().onboard.array + lesion.astype("f4"), TORSO_GRID), 13))
+    prior = Volume(torso().prior.array ** power, TORSO_GRID)
+    result = estimate(prior, simulate(Volume(torso().onboard.array + lesion.astype("f4"), TORSO_GRID), 13))
     peak = np.unravel_index(abs(result.disagreement.array).argmax(), result.disagreement.grid.shape)
     assert np.linalg.norm(result.disagreement.grid.points(peak) - centre) < 10
     assert result.verdict == Verdict.REVIEW
