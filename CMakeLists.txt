@@ -55,6 +55,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/errors.py
     CMetaINRLib/fitting/__init__.py
     CMetaINRLib/fitting/adaptation.py
+    CMetaINRLib/fitting/choice.py
     CMetaINRLib/fitting/devices.py
     CMetaINRLib/fitting/frames.py
     CMetaINRLib/fitting/graphs.py

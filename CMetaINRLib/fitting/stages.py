@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from ..appearance.fit import AppearanceFit
 from ..motion.correction import Correction
 from ..motion.folds import remove_folds
-from ..motion.model import free_field
 from ..motion.regnet import refined_locally, regnet_field
 from ..motion.strain import BEATING, strain_mask
 from ..progress import Monitor
-from .objective import Objective
 from .state import FitState, Stage, run_stages
 
 
@@ -30,45 +28,17 @@ class IfAppearanceDiffers:
     """This runs more stages where appearance and motion must converge together. One gain needs no such rounds.
 
     Attributes:
-        in_coils_alone: run them only if nothing but the coils differs.
+        coils, tissue: if given, whether coil maps, and whether any other part, must be among what differs.
     """
 
     stages: tuple[Stage, ...]
-    in_coils_alone: bool = False
+    coils: bool | None = None
+    tissue: bool | None = None
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
         appearance = state.signal.appearance
-        skips = appearance.is_plain or (self.in_coils_alone and any(appearance.belief))
-        return state if skips else run_stages(self.stages, state, monitor)
-
-
-@dataclass(frozen=True)
-class UnlessMisled:
-    """This runs KS-RegNet from rest, and keeps its field unless the given one is clearly the better start.
-
-    The network takes any residual for motion, so it can be far off where the contrast is still poorly known.
-
-    Attributes:
-        kept, dropped: the stages that follow in either case.
-        benefit: of the doubt, in units of the objective, where the contrast is the prior's. After a deep breath the
-            network's field fits little better than a shift does, but only it leads on to the answer.
-    """
-
-    pixel_mm: float
-    network: Stage
-    kept: tuple[Stage, ...] = ()
-    dropped: tuple[Stage, ...] = ()
-    benefit: float = 0.5
-
-    def __call__(self, state: FitState, monitor: Monitor) -> FitState:
-        found = self.network(state.moved(0 * state.displacement), monitor.part(0, 0.5))
-        model = state.signal.at(self.pixel_mm)
-        correction = Correction.of(found.displacement, model.lattice)
-        before, after = Objective(model, free_field), Objective(model, correction)
-        benefit = self.benefit * (1 - state.signal.appearance.belief.contrast) ** 2
-        keeps = after(correction.start()) < before(state.displacement) + benefit
-        state = replace(found if keeps else state, convergence=(before.misfit, after.misfit))
-        return run_stages(self.kept if keeps else self.dropped, state, monitor.part(0.5, 1))
+        applies = self.coils in (None, appearance.maps is not None) and self.tissue in (None, any(appearance.belief))
+        return run_stages(self.stages, state, monitor) if applies and not appearance.is_plain else state
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from ..appearance.learning import learn_image
 from ..appearance.placement import Placement
 from ..appearance.wording import differences
 from ..errors import InputError
+from ..fitting.choice import UnlessMisled
 from ..fitting.frames import LearnMotion, SolveFrame
 from ..fitting.spline_stages import FitSplines, StartCorrection
-from ..fitting.stages import FitAppearance, IfAppearanceDiffers, RunRegNet, UnlessMisled
+from ..fitting.stages import FitAppearance, IfAppearanceDiffers, RunRegNet
 from ..fitting.state import FitState, Stage, run_stages
 from ..motion.low_rank import LowRankMotion
 from ..physics.kspace_measurement import KspaceMeasurement

@@ -5,13 +5,13 @@ from ..appearance.model import Parts
 from ..catalogue import PRESETS
 from ..errors import InputError
 from ..fitting.adaptation import AdaptTemplate, Schedule
+from ..fitting.choice import UnlessMisled
 from ..fitting.set_up import FindSetUp
 from ..fitting.spline_stages import FitSplines, PolishSplines, StartCorrection
 from ..fitting.stages import (
     FitAppearance,
     IfAppearanceDiffers,
     RunRegNet,
-    UnlessMisled,
     admit_held_out_lines,
     refine_heart,
     smooth_folds,
@@ -26,7 +26,11 @@ MATCH_BROADLY = FitAppearance(COARSE_MM, BROAD)
 # Only another contrast needs the local magnitude before the motion has converged: one curve is too poor a model of it.
 MATCH_EARLY = FitAppearance(COARSE_MM, AppearanceFit(fine=BROAD.fine, local_with=Parts(contrast=1.0)))
 MATCH = FitAppearance(COARSE_MM)
-START: tuple[Stage, ...] = (FindSetUp(COARSE_MM), MATCH_BROADLY)
+START: tuple[Stage, ...] = (
+    FindSetUp(COARSE_MM),
+    MATCH_BROADLY,
+    IfAppearanceDiffers((MATCH_BROADLY,), coils=True, tissue=True),  # the first maps knew nothing of the phase
+)
 
 
 def coarse_stages(passes: int, template: StartCorrection, steps: int) -> tuple[Stage, ...]:
@@ -38,7 +42,7 @@ def coarse_stages(passes: int, template: StartCorrection, steps: int) -> tuple[S
     network = RunRegNet(min(passes, 1))
     kept: tuple[Stage, ...] = (
         IfAppearanceDiffers((MATCH_BROADLY,)),
-        IfAppearanceDiffers((network,), in_coils_alone=True),  # under a poorer match, it would double its errors
+        IfAppearanceDiffers((network,), tissue=False),  # under a poorer match, it would double its errors
         *[refine_heart] * (passes - 1),
         template,
     )
