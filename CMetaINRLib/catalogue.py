@@ -20,7 +20,7 @@ def named_models() -> dict[str, Path]:
 
 
 def model_path(name: str | Path) -> Path:
-    """The file of a named model, or the given file."""
+    """Return the file of a named model, or the given file."""
     models = named_models()
     path = models.get(str(name), Path(name))
     if not path.is_file():

@@ -13,7 +13,7 @@ PALETTE = ((0.9, 0.3, 0.25), (0.3, 0.75, 0.35), (0.3, 0.55, 0.95), (0.95, 0.8, 0
 
 @dataclass(frozen=True)
 class Structure:
-    """The voxels of one layer that hold one value. The colour is red, green and blue from 0 to 1."""
+    """A structure is the voxels of one layer that hold one value. The colour is red, green and blue from 0 to 1."""
 
     name: str
     value: int
@@ -56,5 +56,5 @@ class Contours:
         return cls(labels[None], grid, structures)
 
     def mask(self, structure: Structure) -> np.ndarray:
-        """(slices, rows, columns) booleans."""
+        """Return (slices, rows, columns) booleans."""
         return self.layers[structure.layer] == structure.value

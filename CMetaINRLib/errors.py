@@ -18,7 +18,7 @@ def flag(name: str) -> str:
 
 
 def one_line(error: BaseException) -> str | None:
-    """The cause and remedy of an error that the user can mend, or None if it is a fault of ours."""
+    """Return the cause and remedy of an error that the user can mend, or None if it is a fault of ours."""
     if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):  # torch raises a plain RuntimeError
         return OUT_OF_MEMORY
     return " ".join(str(error).split()) if isinstance(error, InputError | OSError) else None

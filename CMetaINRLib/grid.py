@@ -22,7 +22,7 @@ def _axial_axes() -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A regular lattice. Everything is in array order (slice, row, column), the reverse of ITK's.
+    """This is a regular lattice. Everything is in array order (slice, row, column), the reverse of ITK's.
 
     Attributes:
         shape: voxels along each array axis.
@@ -48,7 +48,7 @@ class Grid:
     def around(
         cls, shape: ArrayLike, spacing: ArrayLike, centre: ArrayLike = (0, 0, 0), axes: ArrayLike | None = None
     ) -> "Grid":
-        """The grid whose voxel N // 2, the origin of the Fourier transform, lies at `centre` (LPS mm)."""
+        """Return the grid whose voxel N // 2, the origin of the Fourier transform, lies at `centre` (LPS mm)."""
         counts, steps = checked_array("shape", shape, (3,)).astype(int), checked_array("spacing", spacing, (3,))
         directions = _axial_axes() if axes is None else checked_array("axes", axes, (3, 3))
         origin = checked_array("centre", centre, (3,)) - (counts // 2 * steps.astype(float)) @ directions
@@ -56,39 +56,39 @@ class Grid:
 
     @property
     def steps(self) -> np.ndarray:
-        """(3, 3); row d is the LPS mm moved by one voxel along array axis d."""
+        """Row d of these (3, 3) is the LPS mm moved by one voxel along array axis d."""
         return self.spacing[:, None] * self.axes
 
     @property
     def extent(self) -> np.ndarray:
-        """(3,) field of view in mm."""
+        """The field of view is (3,) mm."""
         return self.spacing * self.shape
 
     @property
     def centre(self) -> np.ndarray:
-        """(3,) LPS mm of voxel N // 2."""
+        """This is the (3,) LPS mm of voxel N // 2."""
         return self.points(np.array(self.shape) // 2)
 
     @property
     def corners(self) -> np.ndarray:
-        """(8, 3) LPS mm of the corners of the field of view."""
+        """The corners of the field of view are (8, 3) LPS mm."""
         return self.points(list(itertools.product(*[(-0.5, size - 0.5) for size in self.shape])))
 
     def points(self, indices: ArrayLike) -> np.ndarray:
-        """(..., 3) voxel indices to LPS mm."""
+        """Map (..., 3) voxel indices to LPS mm."""
         return self.origin + np.asarray(indices) @ self.steps
 
     def all_points(self) -> np.ndarray:
-        """(*shape, 3) LPS mm of every voxel."""
+        """Return (*shape, 3) LPS mm of every voxel."""
         return self.points(np.moveaxis(np.indices(self.shape), 0, -1))
 
     def covering(self, points: ArrayLike) -> "Grid":
-        """The least window of this grid, extended as needed, whose field of view holds (..., 3) LPS points."""
+        """Return the least window of this grid, extended as needed, whose field of view holds (..., 3) LPS points."""
         indices = self.indices(points).reshape(-1, 3)
         return self.window(np.floor(indices.min(0) + 0.501), np.ceil(indices.max(0) + 0.499))
 
     def indices(self, points: ArrayLike) -> np.ndarray:
-        """(..., 3) LPS mm to fractional voxel indices."""
+        """Map (..., 3) LPS mm to fractional voxel indices."""
         return (np.asarray(points) - self.origin) @ np.linalg.inv(self.steps)
 
     def contains(self, points: ArrayLike) -> np.ndarray:
@@ -97,23 +97,23 @@ class Grid:
         return ((indices >= -0.5) & (indices < np.array(self.shape) - 0.5)).all(-1)
 
     def resized(self, shape: ArrayLike) -> "Grid":
-        """The same field of view, divided into `shape` voxels."""
+        """Return the same field of view, divided into `shape` voxels."""
         counts = np.asarray(shape, int)
         spacing = self.extent / counts
         origin = self.origin + (spacing - self.spacing) / 2 @ self.axes
         return Grid(tuple(counts.tolist()), spacing, origin, self.axes)
 
     def coarsened(self, spacing: ArrayLike) -> "Grid":
-        """The same field of view with voxels near `spacing` mm, but none finer than this grid's."""
+        """Return the same field of view with voxels near `spacing` mm, but none finer than this grid's."""
         return self.resized(np.clip(np.round(self.extent / np.asarray(spacing)), 1, self.shape))
 
     def window(self, start: ArrayLike, stop: ArrayLike) -> "Grid":
-        """The voxels from index `start` up to `stop`; either may lie outside this grid."""
+        """Return the voxels from index `start` up to `stop`; either may lie outside this grid."""
         shape = np.asarray(stop, int) - np.asarray(start, int)
         return replace(self, shape=tuple(shape.tolist()), origin=self.points(start))
 
     def moved(self, matrix: np.ndarray) -> "Grid":
-        """This grid after a (4, 4) affine map of LPS points."""
+        """Return this grid after a (4, 4) affine map of LPS points."""
         steps = self.steps @ matrix[:3, :3].T
         spacing = np.linalg.norm(steps, axis=1)
         return Grid(self.shape, spacing, matrix[:3, :3] @ self.origin + matrix[:3, 3], steps / spacing[:, None])

@@ -34,7 +34,7 @@ class Monitor:
             yield item
 
     def part(self, start: float, stop: float) -> "Monitor":
-        """The monitor of a stage that spans `start` to `stop` of this one."""
+        """Return the monitor of a stage that spans `start` to `stop` of this one."""
         return Monitor(self.progress, self.cancelled, self._overall(start), self._overall(stop))
 
     def _overall(self, fraction: float) -> float:

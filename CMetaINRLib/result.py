@@ -34,7 +34,7 @@ class StructureReport:
 
 @dataclass(frozen=True)
 class Check:
-    """One comparison with landmarks or contours drawn on the on-board anatomy, beside its TG-132 tolerance."""
+    """This is one comparison with landmarks or contours drawn on the on-board anatomy, beside its TG-132 tolerance."""
 
     subject: str
     measure: str

@@ -39,7 +39,7 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """The answer for one frame.
+    """This is the answer for one frame.
 
     Attributes:
         time: seconds from the start of the series to the middle of the frame's acquisition.

@@ -21,7 +21,7 @@ LEAST_OVERLAP = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """The known part of the map from the scan's raw coordinates to the prior.
+    """This is the known part of the map from the scan's raw coordinates to the prior.
 
     Attributes:
         rigid: (4, 4), on-board to prior LPS points.
@@ -43,7 +43,7 @@ class Placement:
         return replace(self, rigid=self.rigid @ translation)
 
     def to_prior(self, points: np.ndarray) -> np.ndarray:
-        """(..., 3) LPS points of the placed prior, as points of the prior itself."""
+        """Return (..., 3) LPS points of the placed prior, as points of the prior itself."""
         if self.distortion is not None:
             points = points + vectors_at(self.distortion, points)
         return points @ self.rigid[:3, :3].T + self.rigid[:3, 3]
@@ -61,7 +61,7 @@ class Placement:
 
 @dataclass(frozen=True, eq=False)
 class PlacedPrior:
-    """The prior on a grid with the scan's axes.
+    """This is the prior on a grid with the scan's axes.
 
     Attributes:
         image: (slices, rows, columns), real or complex, with bright tissue near 1.
@@ -74,7 +74,7 @@ class PlacedPrior:
 
 
 def brightness(array: np.ndarray) -> float:
-    """The intensity that is scaled to 1: the 99th percentile, or the peak of a nearly empty image."""
+    """Return the intensity that is scaled to 1: the 99th percentile, or the peak of a nearly empty image."""
     some = abs(array[:, ::3, ::3] * np.float32(1))  # a mask has no percentile
     return float(np.percentile(some, 99) or abs(array).max())
 
@@ -103,7 +103,7 @@ def place(prior: Volume, scan: Grid, placement: Placement, device: torch.device)
 
 
 def _reoriented(array: np.ndarray, grid: Grid, axes: np.ndarray) -> tuple[np.ndarray, Grid]:
-    """The same voxels, with each array axis as near as possible to one of `axes`."""
+    """Return the same voxels, with each array axis as near as possible to one of `axes`."""
     order = grid.nearest_axes(axes)
     signs = np.where((axes * grid.axes[order]).sum(1) < 0, -1, 1)
     corner = np.zeros(3)

@@ -26,13 +26,13 @@ class SmoothMaps:
     coefficients: Tensor
 
     def on(self, grid: Grid) -> Tensor:
-        """(coils, *grid.shape) on any level's grid."""
+        """Return (coils, *grid.shape) on any level's grid."""
         degrees = tuple(size - 1 for size in self.coefficients.shape[1:])
         return Separable(_polynomials(grid, degrees), self.coefficients.device)(self.coefficients)
 
 
 def fit_gain(predicted: Tensor, measured: Tensor, weights: Tensor) -> Tensor:
-    """The one complex factor that takes (coils, planes, samples) predicted to measured.
+    """Return the one complex factor that takes (coils, planes, samples) predicted to measured.
 
     Its size matches their energies; least squares would shrink it for as long as the anatomy is out of place.
     """

@@ -15,7 +15,7 @@ HISTORY = 10
 
 
 def _evaluator(loss: Loss, like: Tensor, repeats: int) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
-    """The value and gradient of `loss` at a point. The loss must suit `graphs.repeatable`."""
+    """Return the value and gradient of `loss` at a point. The loss must suit `graphs.repeatable`."""
     point, value, gradient = torch.empty_like(like), like.new_empty(()), torch.empty_like(like)
 
     def step() -> None:

@@ -55,18 +55,15 @@ class FindSetUp:
         features = torch.tensordot((directions / (energies + 1e-3 * energies.max() + 1e-9).sqrt()).T, features, 1)
         reaches = [int(self.reach * size) for size in onboard.shape]
         padded = np.add(onboard.shape, reaches).tolist()
-        spectra = (
-            torch.fft.rfftn(features, padded)
-            * torch.fft.rfftn(detail / (brightness + 0.5 * onboard.mean()), padded).conj()
-        )
+        relative = detail / (brightness + 0.5 * onboard.mean())
+        spectra = torch.fft.rfftn(features, padded) * torch.fft.rfftn(relative, padded).conj()
         explained = torch.fft.irfftn(spectra, padded).square().sum(0).cpu().numpy()
         return explained[np.ix_(*(np.r_[: reach + 1, -reach:0] for reach in reaches))]
 
     def _detail(self, images: Tensor, where: Tensor, level: Level) -> tuple[Tensor, Tensor]:
         """Return the detail and the local mean within a field of view, whose own edge must not count as detail."""
-        mean = blurred(images * where, level.grid, self.detail_mm) / (
-            blurred(where.float(), level.grid, self.detail_mm) + 1e-3
-        )
+        share = blurred(where.float(), level.grid, self.detail_mm)
+        mean = blurred(images * where, level.grid, self.detail_mm) / (share + 1e-3)
         return (images - mean) * where, mean
 
 

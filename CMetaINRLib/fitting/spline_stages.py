@@ -68,7 +68,7 @@ class FitSplines:
 
     def __call__(self, state: FitState, monitor: Monitor) -> FitState:
         objective = Objective(state.signal.at(self.pixel_mm), state.motion)
-        objective(state.parameters)
+        objective(state.parameters)  # sets its misfit
         rate = self.rate_mm * (objective.misfit.sqrt() / self.full_rate_misfit).clamp(0.1, 1)
         steps = Adam(objective, state.parameters, self.steps, rate, damping=0.1)
         parameters, misfits = descend(steps, state.parameters, self.steps, objective.misfit, monitor, FITTING)

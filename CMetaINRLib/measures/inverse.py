@@ -12,7 +12,7 @@ ITERATIONS, TOLERANCE_MM = 24, 0.02
 
 
 def _inverse(field: Field, at_rest: Tensor) -> np.ndarray:
-    """(points, 3) LPS mm at (3, points) `sample` coordinates of the field's grid.
+    """Return (points, 3) LPS mm at (3, points) `sample` coordinates of the field's grid.
 
     A fixed-point iteration whose step each point shortens when it overshoots, as it does where tissue is
     compressed to less than half its size.
@@ -35,10 +35,10 @@ def _inverse(field: Field, at_rest: Tensor) -> np.ndarray:
 
 
 def invert(field: Field, grid: Grid) -> Field:
-    """The inverse on `grid`."""
+    """Return the inverse on `grid`."""
     return Field(_inverse(field, Warp(field.grid, grid).at_rest.flatten(1)).reshape(*grid.shape, 3), grid)
 
 
 def inverse_at(field: Field, points: np.ndarray) -> np.ndarray:
-    """The (points, 3) LPS mm that take (points, 3) in the prior to on-board."""
+    """Return the (points, 3) LPS mm that take (points, 3) in the prior to on-board."""
     return _inverse(field, coordinates_of(field.grid, points))

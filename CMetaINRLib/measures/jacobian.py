@@ -28,6 +28,6 @@ def determinant(gradient: Tensor | Sequence[Tensor]) -> Tensor:
 
 
 def field_determinant(field: Field) -> Tensor:
-    """(slices, rows, columns) the `determinant` of an LPS field."""
+    """Return (slices, rows, columns) the `determinant` of an LPS field."""
     along_axes = torch.from_numpy((field.vectors @ np.linalg.inv(field.grid.axes)).astype(np.float32)).movedim(-1, 0)
     return determinant(displacement_gradient(along_axes, field.grid.spacing))

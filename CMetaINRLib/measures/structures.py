@@ -16,14 +16,14 @@ MOST_POINTS = 4000
 
 @dataclass(frozen=True)
 class Cloud:
-    """An even sample of a structure's voxels, as (points, 3) LPS mm, and the exact volume and centre."""
+    """This is an even sample of a structure's voxels, as (points, 3) LPS mm, and the exact volume and centre."""
 
     points: np.ndarray
     volume_ml: float
     centre: np.ndarray
 
     def even_sample(self, count: int) -> np.ndarray:
-        """Exactly (count, 3) of the points, with repeats if there are fewer."""
+        """Return exactly (count, 3) of the points, with repeats if there are fewer."""
         return self.points[_spread(count, len(self.points))]
 
 
@@ -33,7 +33,7 @@ def _spread(count: int, among: int) -> np.ndarray:
 
 
 def clouds(contours: Contours) -> Iterator[Cloud]:
-    """One cloud per structure; an empty structure has no points and a centre of NaN."""
+    """Return one cloud per structure; an empty structure has no points and a centre of NaN."""
     grid, filled = contours.grid, [np.flatnonzero(layer.ravel() != 0) for layer in contours.layers]
     values = [layer.ravel()[where] for layer, where in zip(contours.layers, filled, strict=True)]
     for structure in contours.structures:

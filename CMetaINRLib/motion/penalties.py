@@ -19,7 +19,7 @@ def discrepancy(displacement: Tensor, reference: Tensor) -> Tensor:
 
 
 def smoothness(displacement: Tensor, spacing: np.ndarray) -> Tensor:
-    """The mean squared gradient, summed over axes and averaged over components."""
+    """Return the mean squared gradient, summed over axes and averaged over components."""
     terms = [
         displacement.diff(dim=axis + 1).square().mean() / float(step) ** 2
         for axis, step in enumerate(spacing)
@@ -39,7 +39,7 @@ def dissimilarity(embedding: Tensor, target: Tensor) -> Tensor:
 
 
 def bending(displacement: Tensor, spacing: np.ndarray) -> Tensor:
-    """The mean squared second derivative along each axis, per mm^2."""
+    """Return the mean squared second derivative along each axis, per mm^2."""
     terms = [
         displacement.diff(2, axis + 1).square().mean() / float(step) ** 4
         for axis, step in enumerate(spacing)

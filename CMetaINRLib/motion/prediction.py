@@ -22,7 +22,7 @@ class Predictor:
         self._past.append((frame, position))
 
     def at(self, frame: float) -> np.ndarray:
-        """The position at a later, fractional frame; the last one while there is too little to learn from."""
+        """Return the position at a later, fractional frame; the last one while there is too little to learn from."""
         frames, positions = (np.array(each) for each in zip(*self._past, strict=True))
         every = np.arange(max(frames[0], frames[-1] - MEMORY), frames[-1] + 1)
         steps = np.diff(np.stack([np.interp(every, frames, axis) for axis in positions.T], 1), axis=0)

@@ -16,9 +16,11 @@ FADE_MM = 30.0
 
 
 class Conditioning(NamedTuple):
-    """Attributes:
-    focus: (3,) mm from the middle of the grid to the template's origin.
-    modulation: (3 layers, gamma and beta, width).
+    """This fits the template to one patient.
+
+    Attributes:
+        focus: (3,) mm from the middle of the grid to the template's origin.
+        modulation: (3 layers, gamma and beta, width).
     """
 
     focus: Tensor
@@ -26,7 +28,7 @@ class Conditioning(NamedTuple):
 
 
 def _focus(difference: Tensor, grid: Grid) -> Tensor:
-    """(3,) mm to the middle of where a (*grid.shape) difference is strongest in plane, by mean shift."""
+    """Return the (3,) mm to the middle of where a (*grid.shape) difference is strongest in plane, by mean shift."""
     points = centred_points(grid.resized((1, *grid.shape[1:])), difference.device).flatten(1)
     weights = strength = difference.square().mean(0).square().flatten()  # the fourth power favours edges over streaks
     for _ in range(4):
@@ -54,7 +56,7 @@ def condition(modulator: Modulator, inputs: Tensor, grid: Grid) -> Conditioning:
 
 
 class Inr:
-    """The template as a displacement on a lattice, evaluated at points `spacing` mm apart and upsampled.
+    """This is the template as a displacement on a lattice, evaluated at points `spacing` mm apart and upsampled.
 
     It starts at rest outside the modulator's window, where it has learned nothing.
     """
@@ -70,5 +72,5 @@ class Inr:
         self._unlearned = outside * siren(siren.weights.data, self._points, self._modulation)
 
     def __call__(self, weights: Tensor) -> Tensor:
-        """(3, *lattice.shape) mm."""
+        """Return (3, *lattice.shape) mm."""
         return self._upsample(self._siren(weights, self._points, self._modulation) - self._unlearned)

@@ -10,7 +10,7 @@ KEPT_ENERGY = 0.93  # every step's cost grows with the coils, and the weakest ad
 
 
 def noise_variance(scan: Scan) -> float:
-    """The variance of one complex sample, averaged over coils.
+    """Return the variance of one complex sample, averaged over coils.
 
     With no noise scan it comes from the emptiest part of the readouts' projections, or from their ends if
     that is less: either may hold some signal.
@@ -46,7 +46,7 @@ def virtual_coils(scan: Scan, kept_energy: float = KEPT_ENERGY) -> np.ndarray:
 
 
 def mix_coils(scan: Scan, matrix: np.ndarray) -> Scan:
-    """The scan that the coils of a (virtual coils, coils) matrix would have measured."""
+    """Return the scan that the coils of a (virtual coils, coils) matrix would have measured."""
     single = matrix.astype(np.complex64)
     noise, maps = (None if each is None else np.tensordot(single, each, 1) for each in (scan.noise, scan.coil_maps))
     return replace(scan, data=np.tensordot(single, scan.data, 1), noise=noise, coil_maps=maps)

@@ -69,14 +69,14 @@ def find_delay(hybrid: HybridSpace) -> np.ndarray:
         )
     for _ in range(6):  # Gauss-Newton
         residual = disagreement(best)
-        slopes = np.stack([(disagreement(best + 0.02 * each) - residual) / 0.02 for each in unit], 1)
-        change = np.linalg.lstsq(slopes, residual, rcond=None)[0]
+        jacobian = np.stack([(disagreement(best + 0.02 * each) - residual) / 0.02 for each in unit], 1)
+        change = np.linalg.lstsq(jacobian, residual, rcond=None)[0]
         best = min((best - length * change for length in (0, 0.5, 1, 2)), key=cost)
     clear = cost(best) < 0.5 * cost(0 * best) and 0.02 < abs(best).max() <= LARGEST_DELAY
     return np.tensordot(best, shapes, 1) if clear else none
 
 
 def with_delay(hybrid: HybridSpace, delay: np.ndarray) -> HybridSpace:
-    """The same data, at the frequencies where a delay D put them."""
+    """Return the same data, at the frequencies where a delay D put them."""
     steps = hybrid.frequencies[:, 1:2] - hybrid.frequencies[:, :1]
     return replace(hybrid, frequencies=hybrid.frequencies + steps @ delay)

@@ -20,7 +20,7 @@ def _ramp(frequencies: np.ndarray, side: int) -> np.ndarray:
 def density_weights(
     frequencies: np.ndarray, reach: np.ndarray, side: int, device: torch.device | str = "cpu"
 ) -> Tensor:
-    """(samples,) weights under which the adjoint NUFFT keeps the intensity of an object of a given size.
+    """Return (samples,) weights under which the adjoint NUFFT keeps the intensity of an object of a given size.
 
     Pipe and Menon's iteration with a Gaussian kernel. On spokes the weights rise with the radius, and
     level off where the spokes are too far apart for such an object, which keeps streaks down.

@@ -49,7 +49,7 @@ class Operator(Protocol):
 
 
 class Sampling:
-    """A trajectory planned for one matrix and spacing.
+    """This is a trajectory planned for one matrix and spacing.
 
     Two axes sample every slice alike, as a stack of stars does once it has been transformed along kz;
     the measurement then has one plane per slice. Three axes give one plane.
@@ -85,12 +85,12 @@ class Sampling:
         return cls(grid.shape[-axes:], grid.spacing[-axes:], frequencies, device, reach=reach)
 
     def __call__(self, images: Tensor) -> Tensor:
-        """(..., slices, rows, columns) to (..., planes, samples)."""
+        """Map (..., slices, rows, columns) to (..., planes, samples)."""
         samples = self._nufft(images)
         return self._mixed(samples) if self.slice_by_slice else samples.unsqueeze(-2)
 
     def adjoint(self, samples: Tensor) -> Tensor:
-        """(..., planes, samples) to (..., slices, rows, columns)."""
+        """Map (..., planes, samples) to (..., slices, rows, columns)."""
         return self._nufft.adjoint(self._mixed(samples) if self.slice_by_slice else samples.squeeze(-2))
 
     def _mixed(self, samples: Tensor) -> Tensor:
@@ -112,7 +112,7 @@ class Encoding:
 
     @cached_property
     def weights(self) -> Tensor:
-        """(samples,) density weights."""
+        """These are the (samples,) density weights."""
         return self.sampling.weights if self.used is None else self.sampling.weights * self.used
 
     @cached_property
@@ -123,11 +123,11 @@ class Encoding:
         return power + 0.01 * power[:, ::4, ::4].median()
 
     def __call__(self, image: Tensor) -> Tensor:
-        """(slices, rows, columns) to (coils, planes, samples)."""
+        """Map (slices, rows, columns) to (coils, planes, samples)."""
         return self.sampling(image[None] if self.maps is None else self.maps * image)
 
     def adjoint(self, samples: Tensor) -> Tensor:
-        """(coils, planes, samples) to (slices, rows, columns) complex."""
+        """Map (coils, planes, samples) to (slices, rows, columns) complex."""
         images = self.sampling.adjoint(samples)
         return images[0] if self.maps is None else (self.maps.conj() * images).sum(0)
 

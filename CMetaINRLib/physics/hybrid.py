@@ -52,7 +52,7 @@ def to_hybrid_space(scan: Scan) -> HybridSpace:
 
 
 def _group(landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One readout of each group with the same landmarks, and every readout's group."""
+    """Return one readout of each group with the same landmarks, and every readout's group."""
     # Irrational weights make a key that orders lines the same way in any file, and tolerates rounding.
     flat = landmarks.reshape(len(landmarks), -1)
     key = flat @ np.sqrt(np.arange(2, 2 + flat.shape[1]) + np.pi)

@@ -23,7 +23,7 @@ CACHED_CELLS = 2**19
 
 
 def _fast_length(least: float) -> int:
-    """The next even size whose only prime factors are 2, 3 and 5."""
+    """Return the next even size whose only prime factors are 2, 3 and 5."""
     size = 2 * math.ceil(least / 2)
     while 30**10 % size:
         size += 2
@@ -32,14 +32,14 @@ def _fast_length(least: float) -> int:
 
 @lru_cache(maxsize=64)
 def _kernel(size: int, padded: int, neighbours: int) -> tuple[np.ndarray, Tensor]:
-    """A table of the kernel across its width, and (size,) factors that undo its roll-off."""
+    """Return a table of the kernel across its width, and (size,) factors that undo its roll-off."""
     odd = size // 2 * 2 + 1  # then torchkbnufft's centre is ours
     nufft = torchkbnufft.KbNufft((odd,), (padded,), neighbours, table_oversamp=TABLE_STEPS, kbwidth=KERNEL_SHAPE)
     return nufft.table_0.abs().numpy(), nufft.scaling_coef.real[:size].contiguous()
 
 
 def _neighbours(positions: np.ndarray, table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """(samples, count) grid points along one axis, and their weights.
+    """Return (samples, count) grid points along one axis, and their weights.
 
     With the image in the middle of its padding, the weights are real, and only their sign alternates.
     """
@@ -49,7 +49,7 @@ def _neighbours(positions: np.ndarray, table: np.ndarray, count: int) -> tuple[n
 
 
 class _Sparse:
-    """A real matrix that acts on each row of a complex batch.
+    """This is a real matrix that acts on each row of a complex batch.
 
     `embedding_bag` is a sparse product too, and on the CPU twenty times as fast as torch's complex one.
     """
@@ -104,11 +104,11 @@ class Nufft:
         return _Sparse(self._matrix.T.tocsr(), self._scaling.device)
 
     def __call__(self, images: Tensor) -> Tensor:
-        """(..., *shape), real or complex, to (..., samples) complex. Differentiable."""
+        """Map (..., *shape), real or complex, to (..., samples) complex. Differentiable."""
         return _Linear.apply(images, self._forward, self._adjoint)
 
     def adjoint(self, samples: Tensor) -> Tensor:
-        """(..., samples) complex to (..., *shape) complex. Differentiable."""
+        """Map (..., samples) complex to (..., *shape) complex. Differentiable."""
         return _Linear.apply(samples, self._adjoint, self._forward)
 
     def _forward(self, images: Tensor) -> Tensor:
@@ -133,7 +133,7 @@ class Nufft:
 
 
 class _Linear(torch.autograd.Function):
-    """A linear map whose backward pass is its adjoint, so that autograd stores nothing."""
+    """This is a linear map whose backward pass is its adjoint, so that autograd stores nothing."""
 
     @staticmethod
     def forward(context: Any, values: Tensor, operator: Any, adjoint: Any) -> Tensor:

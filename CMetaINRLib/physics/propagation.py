@@ -18,7 +18,7 @@ CACHED_VOXELS = 2**18  # slabs of this size stay in the processor's cache, and n
 
 
 def as_field(displacement: Tensor, grid: Grid) -> Field:
-    """(3, *grid.shape) mm along the grid's axes, as LPS vectors."""
+    """Return (3, *grid.shape) mm along the grid's axes, as LPS vectors."""
     return Field((displacement.movedim(0, -1) @ displacement.new_tensor(grid.axes)).cpu().numpy(), grid)
 
 

@@ -1,5 +1,8 @@
 """A plain image from k-space, for previews, priors and reference scans."""
 
+from collections.abc import Iterable
+from functools import reduce
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -30,19 +33,21 @@ def reconstruct(scan: Scan, keep_phase: bool = False, pixel_mm: float = 0.0) -> 
         grid = Grid.around(coarser.shape, coarser.spacing, grid.centre, grid.axes)
     kept = (abs(hybrid.frequencies[..., -2:]) * grid.spacing[1:] <= 0.501).all(-1)
     sampling = Sampling.for_whole(grid, hybrid.frequencies[kept])
-    images = (sampling.adjoint(torch.from_numpy(coil[:, kept]) * sampling.weights) for coil in hybrid.data)
-    image = _combined(torch.stack([*images]), grid) if keep_phase else sum(map(squared, images)) ** 0.5
-    return Volume(np.asarray(image), grid, scan.identity)
+    images: Iterable[Tensor] = (
+        sampling.adjoint(torch.from_numpy(coil[:, kept]) * sampling.weights) for coil in hybrid.data
+    )
+    images = [*images] if keep_phase else images  # a preview holds only one coil at a time
+    image = reduce(torch.add, map(squared, images)).sqrt()
+    return Volume((image * _phase([*images], grid) if keep_phase else image).numpy(), grid, scan.identity)
 
 
-def _combined(images: Tensor, grid: Grid) -> Tensor:
-    """Return the root sum of squares of (coils, *grid.shape), in the tissue's phase.
+def _phase(images: list[Tensor], grid: Grid) -> Tensor:
+    """Return the tissue's (*grid.shape) phase factors, from the coils' images.
 
-    The result has one coil's smooth phase too. That is the coil which is nowhere weak, since a null would add a vortex.
+    They have one coil's smooth phase too. That is the coil which is nowhere weak, since a null would add a vortex.
     """
-    power = blurred(squared(images[..., ::2, ::2]), grid.resized(images[0, :, ::2, ::2].shape), COIL_MM).flatten(1)
+    few = grid.resized(images[0][:, ::2, ::2].shape)
+    power = torch.stack([blurred(squared(image[:, ::2, ::2]), few, COIL_MM).flatten() for image in images])
     total = power.sum(0)
-    shares = (power / total)[:, total > 0.1 * total.mean()]
-    anchor = images[shares.log().mean(1).argmax()].conj()
-    maps = torch.stack([blurred(image * anchor, grid, COIL_MM) for image in images])
-    return squared(images).sum(0).sqrt() * (maps.conj() * images).sum(0).sgn()
+    anchor = images[int((power / total)[:, total > 0.1 * total.mean()].log().mean(1).argmax())].conj()
+    return reduce(torch.add, (blurred(image * anchor, grid, COIL_MM).conj() * image for image in images)).sgn()

@@ -13,28 +13,28 @@ Kernel = Callable[[np.ndarray], np.ndarray]
 
 
 def linear(distance: np.ndarray) -> np.ndarray:
-    """The kernel of linear interpolation."""
+    """Return the kernel of linear interpolation."""
     return np.maximum(1 - abs(distance), 0)
 
 
 def cubic_spline(distance: np.ndarray) -> np.ndarray:
-    """The cubic B-spline, which smooths rather than interpolates."""
+    """Return the cubic B-spline, which smooths rather than interpolates."""
     return (np.maximum(2 - abs(distance), 0) ** 3 - 4 * np.maximum(1 - abs(distance), 0) ** 3) / 6
 
 
 def gaussian(width: float) -> Kernel:
-    """A blur with this standard deviation in voxels, up to about 2.5."""
+    """Return a blur with this standard deviation in voxels, up to about 2.5."""
     return lambda distance: np.exp(-0.5 * (distance / width) ** 2)
 
 
 @cache
 def lanczos(lobes: int) -> Kernel:
-    """A windowed sinc; more lobes give a sharper cut-off and more ringing."""
+    """Return a windowed sinc; more lobes give a sharper cut-off and more ringing."""
     return lambda distance: np.sinc(distance) * np.sinc(distance / lobes) * (abs(distance) < lobes)
 
 
 def axis_matrix(source: Grid, target: Grid, axis: int, kernel: Kernel, extend: bool = True) -> np.ndarray:
-    """(target size, source size) weights along one axis. The kernel widens when the target is coarser.
+    """Return (target size, source size) weights along one axis. The kernel widens when the target is coarser.
 
     Beyond the source's ends its last values continue if `extend`, and are zero otherwise.
     """
@@ -57,7 +57,7 @@ def _axis_matrix(first: float, ratio: float, size: int, count: int, kernel: Kern
 
 
 class Separable:
-    """A linear map that acts on slices, rows and columns in turn."""
+    """This is a linear map that acts on slices, rows and columns in turn."""
 
     def __init__(self, matrices: Sequence[np.ndarray], device: torch.device | str = "cpu") -> None:
         self._matrices = [
@@ -75,7 +75,7 @@ class Separable:
         return cls([axis_matrix(source, target, axis, kernel) for axis in range(3)], device)
 
     def __call__(self, values: Tensor) -> Tensor:
-        """(..., slices, rows, columns), real or complex, to the same on the target grid."""
+        """Map (..., slices, rows, columns), real or complex, to the same on the target grid."""
         if values.is_complex():
             return torch.complex(self(values.real.contiguous()), self(values.imag.contiguous()))
         for axis in self._order:
@@ -99,7 +99,7 @@ def low_pass(source: Grid, target: Grid, device: torch.device | str = "cpu") -> 
 
 
 def with_midpoints(grid: Grid, device: torch.device | str = "cpu") -> tuple[Separable, Grid]:
-    """A map that keeps every voxel and adds sharp midpoints, and the grid of its result.
+    """Return a map that keeps every voxel and adds sharp midpoints, and the grid of its result.
 
     Trilinear interpolation blurs what it shifts, which would bias a fitted field towards whole voxels.
     """
@@ -119,6 +119,6 @@ def smoothing(coarse: Grid, fine: Grid, device: torch.device | str = "cpu") -> S
 
 
 def blurred(values: Tensor, grid: Grid, size: float | np.ndarray) -> Tensor:
-    """(..., *grid.shape) values without their detail finer than about `size` mm, along all axes or each."""
+    """Return (..., *grid.shape) values without their detail finer than about `size` mm, along all axes or each."""
     coarse = grid.coarsened(size)
     return smoothing(coarse, grid, values.device)(Separable.between(grid, coarse, values.device)(values))

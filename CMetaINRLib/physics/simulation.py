@@ -37,7 +37,7 @@ def surface_coils(grid: Grid, count: int) -> Iterator[Tensor]:
 
 
 def _along_slices(planes: np.ndarray) -> np.ndarray:
-    """The centred Fourier transform along the first axis."""
+    """Return the centred Fourier transform along the first axis."""
     return np.fft.fftshift(np.fft.fft(np.fft.ifftshift(planes, 0), axis=0), 0)
 
 

@@ -14,20 +14,20 @@ def _through_centre(directions: np.ndarray, samples: int) -> np.ndarray:
 
 
 def star(spokes: int, samples: int, first_spoke: int = 0) -> np.ndarray:
-    """(spokes, samples, 3) spokes in the plane kz = 0; spoke 0 runs along the columns."""
+    """Return (spokes, samples, 3) spokes in the plane kz = 0; spoke 0 runs along the columns."""
     angles = (first_spoke + np.arange(spokes)) * GOLDEN_ANGLE
     return _through_centre(np.stack([np.zeros(spokes), np.sin(angles), np.cos(angles)], -1), samples)
 
 
 def stack_of_stars(spokes: int, samples: int, partitions: int, first_spoke: int = 0) -> np.ndarray:
-    """(spokes * partitions, samples, 3); every partition of a spoke is read before the next spoke."""
+    """Return (spokes * partitions, samples, 3); every partition of a spoke is read before the next spoke."""
     stack = np.repeat(star(spokes, samples, first_spoke)[:, None], partitions, 1)
     stack[..., 0] = ((np.arange(partitions) - partitions // 2) / partitions)[:, None]
     return stack.reshape(-1, samples, 3)
 
 
 def koosh_ball(readouts: int, samples: int, first_readout: int = 0) -> np.ndarray:
-    """(readouts, samples, 3) 3D radial spokes, spread over the sphere by the golden means."""
+    """Return (readouts, samples, 3) 3D radial spokes, spread over the sphere by the golden means."""
     counter = first_readout + np.arange(readouts)
     height, azimuth = counter * GOLDEN_MEAN_1 % 1, 2 * np.pi * (counter * GOLDEN_MEAN_2 % 1)
     ring = np.sqrt(1 - height**2)

@@ -14,14 +14,14 @@ from ..volume import Field, Volume
 def affine_coordinates(
     shape: tuple[int, ...], first: np.ndarray, steps: np.ndarray, device: torch.device | str
 ) -> Tensor:
-    """(3, *shape) values of first + index @ steps at every voxel."""
+    """Return (3, *shape) values of first + index @ steps at every voxel."""
     table = torch.tensor(np.vstack([steps, first]), dtype=torch.float32, device=device)[..., None, None, None]
     slices, rows, columns = (torch.arange(size, device=device) for size in shape)
     return table[3] + table[0] * slices[:, None, None] + table[1] * rows[:, None] + table[2] * columns
 
 
 def centred_points(grid: Grid, device: torch.device | str) -> Tensor:
-    """(3, *grid.shape) mm from the middle of a grid, along its own axes."""
+    """Return (3, *grid.shape) mm from the middle of a grid, along its own axes."""
     return affine_coordinates(grid.shape, (grid.spacing - grid.extent) / 2, np.diag(grid.spacing), device)
 
 
@@ -47,12 +47,12 @@ def is_inside(coordinates: Tensor) -> Tensor:
 
 
 def coordinates_per_mm(grid: Grid) -> np.ndarray:
-    """(3, 3); an LPS vector times this is its length in `sample` coordinates."""
+    """Return (3, 3); an LPS vector times this is its length in `sample` coordinates."""
     return (np.linalg.inv(grid.steps) * 2 / grid.shape)[:, ::-1]
 
 
 def coordinates_of(grid: Grid, points: np.ndarray) -> Tensor:
-    """(..., 3) LPS points as (3, ...) `sample` coordinates."""
+    """Return (..., 3) LPS points as (3, ...) `sample` coordinates."""
     return torch.from_numpy(
         np.moveaxis((points - grid.corners.mean(0)) @ coordinates_per_mm(grid), -1, 0).astype("f4", "C")
     )
@@ -75,34 +75,39 @@ class Warp:
         self._per_mm = torch.tensor((directions @ per_mm).T, dtype=torch.float32, device=device)
 
     def offsets(self, displacement: Tensor) -> Tensor:
-        """(3, ...) mm to what they add to `at_rest`. Linear, so it may be applied before upsampling."""
+        """Map (3, ...) mm to what they add to `at_rest`. Linear, so it may be applied before upsampling."""
         return (self._per_mm @ displacement.flatten(1)).view(displacement.shape)
 
     def coordinates(self, displacement: Tensor) -> Tensor:
-        """(3, *target shape) mm to `sample` coordinates."""
+        """Map (3, *target shape) mm to `sample` coordinates."""
         return self.offsets(displacement).add_(self.at_rest)
 
     def __call__(self, images: Tensor, displacement: Tensor | None = None) -> Tensor:
-        """(channels, *source shape) to (channels, *target shape); zero outside the source, as in ITK."""
+        """Map (channels, *source shape) to (channels, *target shape); zero outside the source, as in ITK."""
         coordinates = self.at_rest if displacement is None else self.coordinates(displacement)
         return sample(images, coordinates) * is_inside(coordinates)
 
 
 def field_tensor(field: Field, device: torch.device | str = "cpu") -> Tensor:
-    """(3, slices, rows, columns) LPS mm."""
+    """Return (3, slices, rows, columns) LPS mm."""
     return torch.as_tensor(field.vectors, dtype=torch.float32, device=device).movedim(-1, 0)
 
 
 def values_at(images: Tensor, grid: Grid, points: np.ndarray) -> np.ndarray:
-    """(channels, ...) values of (channels, *grid.shape) at (..., 3) LPS points; the border continues outside."""
+    """Return (channels, ...) values of (channels, *grid.shape) at (..., 3) LPS points; the border continues outside."""
     return sample(images, coordinates_of(grid, points).to(images.device)).cpu().numpy()
 
 
 def vectors_at(field: Field, points: np.ndarray) -> np.ndarray:
-    """A field's (..., 3) vectors at (..., 3) LPS points."""
+    """Return a field's (..., 3) vectors at (..., 3) LPS points."""
     return np.moveaxis(values_at(field_tensor(field), field.grid, points), 0, -1)
 
 
 def intensity_at(volume: Volume, points: np.ndarray) -> np.ndarray:
-    """A real volume's (...) values at (..., 3) LPS points."""
+    """Return a real volume's (...) values at (..., 3) LPS points."""
     return values_at(torch.as_tensor(volume.array, dtype=torch.float32)[None], volume.grid, points)[0]
+
+
+def lands_in(grid: Grid, field: Field) -> np.ndarray:
+    """Return (*field.grid.shape) booleans for the points that a field takes into a grid's field of view."""
+    return is_inside(Warp(grid, field.grid, components=np.eye(3)).coordinates(field_tensor(field))).numpy()

@@ -9,11 +9,10 @@ from ..appearance.placement import brightness
 from ..appearance.wording import differences
 from ..contours import Contours
 from ..fitting.state import FitState
-from ..grid import Grid
 from ..measures.rigid import rigid_part
 from ..measures.structures import Movement, clouds, movement
 from ..physics.propagation import as_field, propagate
-from ..physics.warping import Warp, field_tensor, is_inside, vectors_at
+from ..physics.warping import lands_in, vectors_at
 from ..quality.assessment import gather_evidence, maps_of
 from ..quality.verdicts import verdict_of, verdicts_of_structures
 from ..reference import Reference
@@ -36,15 +35,11 @@ def field_of(state: FitState, reference: Reference | None = None) -> Field:
     return Field(field.vectors + vectors_at(reference.field, field.grid.all_points() + field.vectors), field.grid)
 
 
-def _lands_in(grid: Grid, field: Field) -> np.ndarray:
-    return is_inside(Warp(grid, field.grid, components=np.eye(3)).coordinates(field_tensor(field))).numpy()
-
-
 def result_of(state: FitState, prior: Volume, contours: Contours | None, reference: Reference | None = None) -> Result:
     """Return the whole result, but for its provenance."""
     source, field = state.signal.measurement.source, field_of(state, reference)
     dense, warped, moved = propagate(field, source.grid, prior, contours, state.signal.prior.device)
-    shown = _lands_in(prior.grid, field) & (reference is None or _lands_in(reference.image.grid, field_of(state)))
+    shown = lands_in(prior.grid, field) & (reference is None or lands_in(reference.image.grid, field_of(state)))
     maps = maps_of(state, field, shown)
     jacobian, structures = maps.jacobian, contours.structures if contours else ()
     found = clouds(contours) if contours else ()

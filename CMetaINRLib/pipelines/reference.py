@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ..appearance.placement import Placement
+from ..appearance.wording import differences
 from ..arguments import checks_arguments
 from ..contours import Contours
 from ..errors import InputError
@@ -20,12 +21,14 @@ from ..physics.coverage import require_coverage
 from ..physics.propagation import propagate
 from ..physics.reconstruction import reconstruct
 from ..physics.resampling import with_midpoints
-from ..physics.warping import Warp, field_tensor
+from ..physics.warping import Warp, field_tensor, lands_in
 from ..progress import CancelCallback, Monitor, ProgressCallback
+from ..quality.assessment import gather_evidence, maps_of
+from ..quality.verdicts import verdict_of_registration
 from ..reference import Reference, placed_digest
 from ..scan import Scan
 from ..volume import Field, Volume
-from .outcome import field_of, result_of
+from .outcome import field_of
 from .presets import REGISTRATION
 from .start import check_pair, positioned, start_fit
 
@@ -60,10 +63,10 @@ def prepare_reference(
         magnitude, placement = replace(image, array=abs(image.array)), Placement.of(initial_transform, None)
         state = start_fit(prior, None, placement, magnitude, load_model(model, where), where)
         state = run_stages(REGISTRATION, state, monitor.part(0.3, 0.9))
-        result = result_of(state, prior, None)
-        return Reference(
-            image, field_of(state), result.verdict, result.reasons, result.differences, placed_digest(prior)
-        )
+        field = field_of(state)
+        evidence = gather_evidence(state, maps_of(state, field, lands_in(prior.grid, field)), (), distorted=False)
+    verdict, reasons = verdict_of_registration(evidence)
+    return Reference(image, field, verdict, reasons, differences(state.signal.appearance), placed_digest(prior))
 
 
 def _reconstructed(scan: Scan, distortion: Field | None) -> Volume:

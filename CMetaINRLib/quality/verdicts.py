@@ -28,15 +28,17 @@ FOCAL = Limit(
     "One spot disagrees {:.1f} times as much as nearly all the rest. Look at the disagreement map for gas, "
     "filling or a lesion that the prior lacks.",
 )
-OTHER_ANATOMY = Limit(
-    "detail_mismatch_percent",
-    55,
-    83,
-    "The warped prior misses {:.0f}% of the scan's fine detail. "
-    "Check that the prior shows this patient, the right way round.",
+DETAIL = (
+    Limit(
+        "detail_mismatch_percent",
+        83,
+        83,
+        "The scan shows other anatomy than the prior. Check that the prior shows this patient, the right way round.",
+    ),
+    Limit("detail_mismatch_percent", 55, NEVER, "The warped prior misses {:.0f}% of the scan's fine detail."),
 )
-WHOLE = (
-    OTHER_ANATOMY,
+# Two sequences are expected to differ throughout, so these do not count in the registration to a reference scan.
+RESIDUAL = (
     Limit(
         "residual_percent",
         3.5,
@@ -50,6 +52,10 @@ WHOLE = (
         NEVER,
         "Readouts kept out of the fit differ from its prediction by {:.0f}% of the signal.",
     ),
+)
+WHOLE = (
+    *DETAIL,
+    *RESIDUAL,
     FOLDED,
     FOCAL,
     Limit("volume_change_factor", 2.35, NEVER, "Some tissue changes its volume {:.1f}-fold, which is hard to follow."),
@@ -75,7 +81,7 @@ STRUCTURE = (
     ),
 )
 FRAME = (
-    OTHER_ANATOMY,
+    *DETAIL,
     Limit(
         "misfit_ratio",
         2,
@@ -107,8 +113,17 @@ def apply_limits(evidence: object, limits: tuple[Limit, ...]) -> tuple[Verdict, 
 
 def verdict_of(evidence: Evidence, reference: Reference | None) -> tuple[Verdict, list[str]]:
     """Return the verdict on a whole estimate, and its reasons."""
-    verdict, reasons = _resting_on(reference, *apply_limits(evidence, BEATING if evidence.beating else WHOLE))
+    verdict, reasons = _resting_on(reference, *apply_limits(evidence, _limits_of(evidence)))
     return verdict, reasons or [PASSED.format(evidence.held_out_error_percent)]
+
+
+def verdict_of_registration(evidence: Evidence) -> tuple[Verdict, list[str]]:
+    """Return the verdict on the prior's registration to a reference scan, and any reasons for doubt."""
+    return apply_limits(evidence, tuple(each for each in _limits_of(evidence) if each not in RESIDUAL))
+
+
+def _limits_of(evidence: Evidence) -> tuple[Limit, ...]:
+    return BEATING if evidence.beating else WHOLE
 
 
 def verdicts_of_structures(evidence: Evidence, whole: Verdict) -> list[tuple[Verdict, list[str]]]:
@@ -123,9 +138,8 @@ def verdict_of_frame(evidence: FrameEvidence, reference: Reference | None) -> tu
 
 
 def _resting_on(reference: Reference | None, verdict: Verdict, reasons: list[str]) -> tuple[Verdict, list[str]]:
-    if reference is None or reference.verdict == ACCEPTED:
+    if reference is None:
         return verdict, reasons
     inherited = [f"In the reference scan: {reason[0].lower()}{reason[1:]}" for reason in reference.reasons]
-    return Verdict.worst(
-        [verdict, reference.verdict]
-    ), reasons + inherited if verdict == REJECTED else inherited + reasons
+    gravest_first = reasons + inherited if verdict == REJECTED else inherited + reasons
+    return Verdict.worst([verdict, reference.verdict]), gravest_first
