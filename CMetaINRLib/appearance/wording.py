@@ -26,4 +26,4 @@ def differences(appearance: Appearance) -> list[str]:
         )
     if appearance.maps is not None:
         sentences.append("The coils' sensitivities were fitted, with any smooth phase and shading.")
-    return sentences or ["Only the overall gain differs."]
+    return sentences or ["In appearance, only the overall gain differs."]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import torch
+
 from ..appearance.fit import AppearanceFit
 from ..motion.correction import Correction
 from ..motion.folds import remove_folds
@@ -73,3 +75,11 @@ def admit_held_out_lines(state: FitState, monitor: Monitor) -> FitState:
 def smooth_folds(state: FitState, monitor: Monitor) -> FitState:
     """Smooth small folds away. Those that remain lower the verdict."""
     return state.moved(remove_folds(state.displacement, state.signal.prior.lattice.spacing))
+
+
+def keep_in_plane(state: FitState, monitor: Monitor) -> FitState:
+    """Drop the motion through a scan of one slice, which shows nothing of it."""
+    if state.signal.prior.lattice.shape[0] > 1:
+        return state
+    flat = state.moved(torch.cat([0 * state.displacement[:1], state.displacement[1:]]))
+    return replace(flat, checked=state.checked and keep_in_plane(state.checked, monitor))

@@ -26,10 +26,8 @@ FROM_IMAGE = "An on-board image stood in for k-space, and all of it was used."
 
 def field_of(state: FitState, reference: Reference | None = None) -> Field:
     """Return the whole field on the lattice, from true on-board points to the prior, by way of any reference."""
-    prior, displacement = state.signal.prior, state.displacement
-    if prior.lattice.shape[0] == 1:  # one slice shows nothing of motion through it
-        displacement = torch.cat([0 * displacement[:1], displacement[1:]])
-    field = prior.placement.whole_field(as_field(displacement, prior.lattice))
+    prior = state.signal.prior
+    field = prior.placement.whole_field(as_field(state.displacement, prior.lattice))
     if reference is None:
         return field
     return Field(field.vectors + vectors_at(reference.field, field.grid.all_points() + field.vectors), field.grid)

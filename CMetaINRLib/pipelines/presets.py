@@ -13,6 +13,7 @@ from ..fitting.stages import (
     IfAppearanceDiffers,
     RunRegNet,
     admit_held_out_lines,
+    keep_in_plane,
     refine_heart,
     smooth_folds,
 )
@@ -58,7 +59,7 @@ def coarse_stages(passes: int, template: StartCorrection, steps: int) -> tuple[S
 
 def fine_stages(evaluations: int) -> tuple[Stage, ...]:
     """Return the end of the default fit, which the held-out lines join."""
-    return admit_held_out_lines, PolishSplines(evaluations), refine_heart, smooth_folds
+    return admit_held_out_lines, PolishSplines(evaluations), refine_heart, smooth_folds, keep_in_plane
 
 
 COARSE = coarse_stages(3, StartCorrection(COARSE_MM, 4), 18)
@@ -66,7 +67,13 @@ PAPER = AdaptTemplate(Schedule(120, 40), point_spacing=9)
 STAGES: dict[str, tuple[Stage, ...]] = {
     "default": (*COARSE, *fine_stages(10)),
     "thorough": (*coarse_stages(4, StartCorrection(COARSE_MM, 10, 3e-4, 16), 40), *fine_stages(40)),
-    "paper": (*START, UnlessMisled(COARSE_MM, RunRegNet(3)), IfAppearanceDiffers((MATCH_BROADLY,)), PAPER),
+    "paper": (
+        *START,
+        UnlessMisled(COARSE_MM, RunRegNet(3)),
+        IfAppearanceDiffers((MATCH_BROADLY,)),
+        PAPER,
+        keep_in_plane,
+    ),
 }
 # A whole image supports a finer appearance than few spokes do, and the work is done once for many scans.
 _MATCH_FINELY = FitAppearance(MEDIUM_MM, AppearanceFit(regional=(25, 1.2)))

@@ -46,7 +46,9 @@ class _Arrival:
 
 
 class Tracker:
-    """This follows a series. Give it frames in order with `add`. After calibration, an answer uses nothing later than its frame.
+    """This follows a series, whose frames are given in order with `add`.
+
+    After calibration, an answer uses nothing later than its frame.
 
     Args:
         reference: from `prepare_reference`. Without one, the calibration frames serve as it.

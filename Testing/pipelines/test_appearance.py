@@ -48,7 +48,7 @@ def test_a_free_appearance_does_not_save_a_wrong_prior(look, wrong):
 
 
 def test_motion_alone_is_no_difference_in_appearance():
-    assert estimate(torso().prior, torso().scan).differences == ["Only the overall gain differs."]
+    assert estimate(torso().prior, torso().scan).differences == ["In appearance, only the overall gain differs."]
 
 
 def test_a_contraction_is_not_explained_away_under_a_phase():
@@ -92,7 +92,7 @@ def test_detail_finer_than_the_networks_pixels_counts_in_an_image():
 def test_spokes_simulated_from_a_narrow_image_lack_what_lies_beside_it():
     result = estimate(torso().prior, simulate(cropped(torso().onboard, (0, 22, 30))))
     assert error_within(result, TORSO_GRID) < 1.3
-    assert result.differences == ["Only the overall gain differs."]
+    assert result.differences == ["In appearance, only the overall gain differs."]
 
 
 def test_a_tightly_cropped_prior_is_not_rejected():

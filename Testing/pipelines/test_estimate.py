@@ -82,6 +82,7 @@ def test_a_single_slice():
     moved = itk_warp(prior, Field(np.broadcast_to(shift, (*plane.shape, 3)), plane), sitk.sitkBSpline)
     found = estimate(prior, simulate(Volume(moved, plane), 13)).field.vectors[prior.array > 150]
     assert np.linalg.norm(found - shift, axis=1).mean() < 0.5
+    assert abs(found @ plane.axes[0]).max() < 1e-3
 
 
 def test_a_koosh_ball():
