@@ -33,11 +33,12 @@ def sample(images: Tensor, coordinates: Tensor, padding: str = "border") -> Tens
     if not coordinates.numel():
         return images.new_empty((len(images), *coordinates.shape[1:]))
     if images.is_complex():
-        return torch.complex(*sample(torch.cat([images.real, images.imag]), coordinates, padding).chunk(2))
+        parts = torch.view_as_real(images.resolve_conj()).movedim(-1, 0).flatten(0, 1)  # no copy of one channel
+        return torch.complex(*sample(parts, coordinates, padding).chunk(2))
     # On the CPU, grid_sample gives each batch item one thread, so the points are dealt out as a batch.
-    parts = math.gcd(coordinates[0].numel(), 64)
-    dealt = coordinates.reshape(3, parts, 1, 1, -1).movedim(0, -1)
-    values = functional.grid_sample(images.expand(parts, *images.shape), dealt, "bilinear", padding, False)
+    batch = math.gcd(coordinates[0].numel(), 64)
+    dealt = coordinates.reshape(3, batch, 1, 1, -1).movedim(0, -1)
+    values = functional.grid_sample(images.expand(batch, *images.shape), dealt, "bilinear", padding, False)
     return values.transpose(0, 1).reshape(len(images), *coordinates.shape[1:])
 
 

@@ -20,13 +20,14 @@ from ..fitting.stages import (
 from ..fitting.state import Stage
 
 COARSE_MM = 7.0  # a coarse step costs a fifth of a fine one, and sees further
-MEDIUM_MM = 4.5  # fine phase and contrast are known better from here than from the coarse pixels alone
+MEDIUM_MM = 5.0  # fine phase and contrast are known better from here than from the coarse pixels alone
 # While the motion is unknown, the appearance gets wide knots and no local magnitude, so that it cannot stand in for it.
 BROAD = AppearanceFit(fine=((20, 26, 26), 1.5), regional=(70, 0.6), iterations=6, local_with=Parts())
 MATCH_BROADLY = FitAppearance(COARSE_MM, BROAD)
 # Only another contrast needs the local magnitude before the motion has converged: one curve is too poor a model of it.
 MATCH_EARLY = FitAppearance(COARSE_MM, AppearanceFit(fine=BROAD.fine, local_with=Parts(contrast=1.0)))
 MATCH = FitAppearance(COARSE_MM)
+MATCH_LAST = FitAppearance(MEDIUM_MM, AppearanceFit(iterations=7))  # more iterations gain nothing here
 START: tuple[Stage, ...] = (
     FindSetUp(COARSE_MM),
     MATCH_BROADLY,
@@ -53,7 +54,7 @@ def coarse_stages(passes: int, template: StartCorrection, steps: int) -> tuple[S
         IfAppearanceDiffers((MATCH_EARLY,)),
         FitSplines(COARSE_MM, steps),
         MATCH,
-        IfAppearanceDiffers((FitSplines(COARSE_MM, 2 * steps // 3), FitAppearance(MEDIUM_MM))),
+        IfAppearanceDiffers((FitSplines(COARSE_MM, steps // 2), MATCH_LAST)),
     )
 
 

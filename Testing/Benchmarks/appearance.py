@@ -80,7 +80,7 @@ def twin_seconds(referee: Referee, seed: int) -> None:
 
 
 def wrong_twins(referee: Referee, seed: int) -> None:
-    print_header(["Missing detail (%)", "Right prior", "Mirrored", "Verdict if mirrored"])
+    print_header(["Detail mismatch (%)", "Right prior", "Mirrored", "Verdict if mirrored"])
     for source in referee.measured("twins"):
         case = Case(referee.case(source, f"--seed {seed}"))
         right, wrong = (estimate(each, case.scan) for each in (case.prior, mirrored(case.prior)))
