@@ -36,6 +36,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/appearance/terms.py
     CMetaINRLib/appearance/wording.py
     CMetaINRLib/arguments.py
+    CMetaINRLib/arrays.py
     CMetaINRLib/catalogue.py
     CMetaINRLib/cli/__init__.py
     CMetaINRLib/cli/apply.py

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arguments import checked_array, require
+from .arguments import require
+from .arrays import checked_array
 from .errors import InputError
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arguments import checked_array, require
+from .arguments import require
+from .arrays import checked_array
 from .grid import Grid, checked_shape
 from .identity import ANONYMOUS, Identity
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..arguments import checked_rigid
+from ..arrays import checked_rigid
 from ..errors import InputError, flag
 from ..grid import Grid
 from ..measures.inverse import invert

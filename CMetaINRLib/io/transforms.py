@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import SimpleITK as sitk
 
-from ..arguments import checked_rigid
+from ..arrays import checked_rigid
 from ..volume import Field
 from .images import quiet_itk
 from .reading import reading
