@@ -51,6 +51,12 @@ def test_motion_alone_is_no_difference_in_appearance():
     assert estimate(torso().prior, torso().scan).differences == ["In appearance, only the overall gain differs."]
 
 
+def test_hot_spots_are_no_difference_in_contrast():
+    hot = 1 + 6 * np.exp(-np.square(TORSO_GRID.all_points() - [-60, -10, 0]).sum(-1) / 15**2)
+    prior = Volume(torso().prior.array * hot, TORSO_GRID)
+    assert estimate(prior, simulate(prior)).differences == ["In appearance, only the overall gain differs."]
+
+
 def test_a_contraction_is_not_explained_away_under_a_phase():
     grid = Grid.around((9, 72, 72), (10, 2.8, 2.8))
     heart = beating_subject(np.random.default_rng(3), grid.shape, grid.spacing, None)

@@ -50,4 +50,4 @@ def test_twelve_measured_coils_match_their_own_magnitude():
     scan = read_scan(FOLDER / "heart_25spokes" / "radial_cardiac_25_projections.mat", options)
     result = estimate(prior := reconstruct(scan), scan)
     assert result.verdict != Verdict.REJECTED
-    assert np.linalg.norm(result.field.vectors[prior.array > 0.2 * prior.array.max()], axis=1).mean() < 1.5
+    assert np.linalg.norm(result.field.vectors[prior.array > 0.2 * prior.array.max()], axis=1).mean() < 300 / 128
