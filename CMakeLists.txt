@@ -78,18 +78,27 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/io/dicom/derived_series.py
     CMetaINRLib/io/dicom/exported.py
     CMetaINRLib/io/dicom/files.py
+    CMetaINRLib/io/dicom/moved_dose.py
     CMetaINRLib/io/dicom/moved_structures.py
+    CMetaINRLib/io/dicom/planes.py
     CMetaINRLib/io/dicom/polygons.py
     CMetaINRLib/io/dicom/registration.py
+    CMetaINRLib/io/dicom/rigid_registration.py
     CMetaINRLib/io/dicom/series.py
     CMetaINRLib/io/dicom/source.py
     CMetaINRLib/io/dicom/structure_set.py
+    CMetaINRLib/io/guard.py
+    CMetaINRLib/io/image_file.py
     CMetaINRLib/io/images.py
     CMetaINRLib/io/kspace.py
     CMetaINRLib/io/landmarks.py
+    CMetaINRLib/io/locks.py
+    CMetaINRLib/io/masks.py
+    CMetaINRLib/io/matlab.py
     CMetaINRLib/io/mrd.py
     CMetaINRLib/io/mrd_header.py
     CMetaINRLib/io/nifti.py
+    CMetaINRLib/io/point_conventions.py
     CMetaINRLib/io/reading.py
     CMetaINRLib/io/readouts.py
     CMetaINRLib/io/reference.py
@@ -195,13 +204,18 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/workflows/estimate.py
     CMetaINRLib/workflows/evaluate.py
     CMetaINRLib/workflows/export.py
+    CMetaINRLib/workflows/export_dicom.py
     CMetaINRLib/workflows/inputs.py
     CMetaINRLib/workflows/inspect.py
     CMetaINRLib/workflows/jobs.py
     CMetaINRLib/workflows/live.py
+    CMetaINRLib/workflows/onboard_frame.py
+    CMetaINRLib/workflows/outgoing.py
+    CMetaINRLib/workflows/point_maps.py
     CMetaINRLib/workflows/prior_side.py
     CMetaINRLib/workflows/reference.py
     CMetaINRLib/workflows/replay.py
+    CMetaINRLib/workflows/saved.py
     CMetaINRLib/workflows/series_folder.py
     CMetaINRLib/workflows/simulate.py
     CMetaINRLib/workflows/track.py

@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# What Qt and VTK need to draw without a screen, and the programs that check the DICOM export and BART's format.
+# What Qt and VTK need to draw without a screen, and the programs that check DICOM and BART's format.
 DEBIAN := libegl1 libegl-mesa0 libgl1-mesa-dri libgl1 libxkbcommon0 libfontconfig1 libdbus-1-3 libglib2.0-0 libx11-6 \
-	fonts-dejavu-core bart dicom3tools plastimatch
+	fonts-dejavu-core bart dcmtk dicom3tools plastimatch
 
 .PHONY: demo test lint system
 

@@ -8,7 +8,7 @@ from functools import wraps
 from types import UnionType
 from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
 
-from .errors import InputError
+from .errors import InputError, flag
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -30,6 +30,12 @@ def require(name: str, value: object, annotation: Any) -> None:
     if not any(isinstance(value, (kind, _STAND_INS.get(kind.__name__, kind))) for kind in kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds).replace("NoneType", "None")
         raise InputError(f"`{name}` cannot be of type {type(value).__name__}. Give {wanted}.")
+
+
+def require_within(name: str, value: float, least: float, most: float) -> None:
+    """Raise `InputError` unless a number lies in a closed range, which NaN never does."""
+    if not least <= value <= most:
+        raise InputError(f"{flag(name)} cannot be {value:g}. Give a number from {least:g} to {most:g}.")
 
 
 def checks_arguments(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:

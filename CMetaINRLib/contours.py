@@ -1,6 +1,8 @@
 """Named structures on a grid."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,23 +14,46 @@ from .grid import Grid, checked_shape
 PALETTE = ((0.9, 0.3, 0.25), (0.3, 0.75, 0.35), (0.3, 0.55, 0.95), (0.95, 0.8, 0.2), (0.8, 0.4, 0.85), (0.2, 0.8, 0.8))
 
 
+def distinct(names: Sequence[str]) -> list[str]:
+    """Return the names, with each that occurs more than once numbered: "GTV (1)" and "GTV (2)"."""
+    counts, seen = Counter(names), Counter[str]()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        while f"{name} ({seen[name]})" in counts:
+            seen[name] += 1
+        numbered.append(name if counts[name] == 1 else f"{name} ({seen[name]})")
+    return numbered
+
+
 @dataclass(frozen=True)
 class Structure:
-    """A structure is the voxels of one layer that hold one value. The colour is red, green and blue from 0 to 1."""
+    """A structure is the voxels of one layer that hold one value.
+
+    Attributes:
+        colour: red, green and blue, from 0 to 1.
+        interpreted_type: DICOM's term for its role in a plan, such as GTV or ORGAN, if that is known.
+    """
 
     name: str
     value: int
     layer: int = 0
     colour: tuple[float, float, float] = PALETTE[0]
+    interpreted_type: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Contours:
-    """Label maps, (layers, slices, rows, columns) of integers. Structures that overlap lie in different layers."""
+    """These are label maps, (layers, slices, rows, columns) of integers. Overlapping structures differ in layer.
+
+    Attributes:
+        assumptions: sentences on what the reader had to assume or leave out.
+    """
 
     layers: np.ndarray
     grid: Grid
     structures: tuple[Structure, ...]
+    assumptions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         layers = checked_array("layers", self.layers, ("layers", *checked_shape(self.grid)), "bui")
@@ -59,3 +84,17 @@ class Contours:
     def mask(self, structure: Structure) -> np.ndarray:
         """Return (slices, rows, columns) booleans."""
         return self.layers[structure.layer] == structure.value
+
+    def have_voxels(self) -> list[bool]:
+        """Return whether each structure has any voxel."""
+        values = [set(np.unique(layer[layer != 0]).tolist()) for layer in self.layers]
+        return [structure.value in values[structure.layer] for structure in self.structures]
+
+    def named(self, names: Sequence[str]) -> "Contours":
+        """Return these contours with other names, one for each structure."""
+        pairs = zip(self.structures, names, strict=True)
+        return replace(self, structures=tuple(replace(structure, name=name) for structure, name in pairs))
+
+    def with_distinct_names(self) -> "Contours":
+        """Return these contours under names that tell them apart, as tables and targets need."""
+        return self.named(distinct([structure.name for structure in self.structures]))

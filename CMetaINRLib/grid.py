@@ -11,6 +11,8 @@ from .arguments import require
 from .arrays import checked_array
 from .errors import InputError
 
+LEAST_VOXEL_MM = 0.05  # in an image of a patient; less means a wrong unit
+
 
 def dimensions(sizes: Iterable[float]) -> str:
     """Return sizes as a message shows them: 256 x 256 x 32."""
@@ -107,6 +109,15 @@ class Grid:
     def coarsened(self, spacing: ArrayLike) -> "Grid":
         """Return the same field of view with voxels near `spacing` mm, but none finer than this grid's."""
         return self.resized(np.clip(np.round(self.extent / np.asarray(spacing)), 1, self.shape))
+
+    def spacing_along(self, directions: np.ndarray) -> np.ndarray:
+        """Return the (...) mm of one voxel's step along (..., 3) LPS unit vectors."""
+        return 1 / np.linalg.norm(directions @ self.axes.T / self.spacing, axis=-1)
+
+    def squared(self) -> "Grid":
+        """Return this grid with the nearest axes that are at right angles."""
+        left, _, right = np.linalg.svd(self.axes)
+        return replace(self, axes=left @ right)
 
     def window(self, start: ArrayLike, stop: ArrayLike) -> "Grid":
         """Return the voxels from index `start` up to `stop`; either may lie outside this grid."""

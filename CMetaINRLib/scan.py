@@ -1,6 +1,6 @@
 """Measured k-space."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Scan:
             shape and spacing; estimation then takes the prior's centre and axes.
         simulated: the data were computed from an image.
         assumptions: sentences on what the reader had to assume.
+        isocentre: (3,) LPS mm of the magnet's, which leaves the origin when the table moves.
     """
 
     data: np.ndarray
@@ -44,12 +45,14 @@ class Scan:
     simulated: bool = False
     identity: Identity = ANONYMOUS
     assumptions: tuple[str, ...] = ()
+    isocentre: np.ndarray = field(default_factory=lambda: np.zeros(3))
 
     def __post_init__(self) -> None:
         coils, readouts, samples = checked_array("data", self.data, ("coils", "readouts", "samples"), "c").shape
         for name, shape, kinds, stored in (
             ("data", (coils, readouts, samples), "c", np.complex64),
             ("trajectory", (readouts, samples, 3), "buif", np.float32),
+            ("isocentre", (3,), "buif", float),
             ("frames", (readouts,), "bui", int),
             ("noise", (coils, "samples"), "c", np.complex64),
             ("coil_maps", (coils, *checked_shape(self.grid)), "buifc", np.complex64),

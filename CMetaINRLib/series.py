@@ -4,10 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .arguments import require_within
+from .errors import InputError, flag
 from .grid import Grid
 from .reference import Reference
 from .verdict import Verdict
 from .volume import Field
+
+FRAME_SECONDS = (0.001, 3600.0)
+
+
+def check_settings(calibration_frames: int, margin: float, latency: float, frame_seconds: float | None) -> None:
+    """Refuse numbers with which no series could be tracked."""
+    require_within("calibration_frames", calibration_frames, 1, 10**6)
+    require_within("margin", margin, 0.01, 1000)
+    require_within("latency", latency, 0, 10)
+    if frame_seconds is not None:
+        require_within("frame_seconds", frame_seconds, *FRAME_SECONDS)
+
+
+def refuse_beside_calibration(**inputs: object) -> None:
+    """Refuse any input that a saved calibration has settled."""
+    if given := next((name for name, value in inputs.items() if value is not None), None):
+        raise InputError(
+            f"A calibration keeps the reference and alignment that it was made with. Leave {flag(given)} out."
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,16 @@ from .identity import ANONYMOUS, Identity
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """This is an image. Its `array` is (slices, rows, columns), real or complex, in the shape of its grid."""
+    """This is an image. Its `array` is (slices, rows, columns), real or complex, in the shape of its grid.
+
+    Attributes:
+        assumptions: sentences on what the reader had to assume.
+    """
 
     array: np.ndarray
     grid: Grid
     identity: Identity = ANONYMOUS
+    assumptions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require("identity", self.identity, Identity)

@@ -13,6 +13,7 @@ from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from CMetaINRLib.contours import Contours, Structure
 from CMetaINRLib.errors import InputError
 from CMetaINRLib.grid import Grid
+from CMetaINRLib.io.contours import TYPE_TAG
 from CMetaINRLib.io.images import grid_of, resample, to_image
 from CMetaINRLib.volume import Field, Volume
 
@@ -84,10 +85,8 @@ def volume_of(node: Node) -> Volume:
 
 def upright(grid: Grid) -> Grid:
     """A grid with axes at right angles, which the library needs and a shearing transform spoils."""
-    left, _, right = np.linalg.svd(grid.axes)
-    if np.allclose(left @ right, grid.axes, atol=1e-4):
-        return grid
-    return replace(grid, axes=left @ right).covering(grid.corners)
+    square = grid.squared()
+    return grid if np.allclose(square.axes, grid.axes, atol=1e-4) else square.covering(grid.corners)
 
 
 def placed(values: Gridded, matrix: np.ndarray) -> Gridded:
@@ -144,6 +143,11 @@ def segments(segmentation: Any) -> list[Any]:
     return [segmentation.GetNthSegment(index) for index in range(segmentation.GetNumberOfSegments())]
 
 
+def _type(segment: Any) -> str:
+    segment.GetTag(TYPE_TAG, text := vtk.reference(""))
+    return text.get()
+
+
 def layers_of(segmentation: Any) -> tuple[list[Layer], tuple[Structure, ...]]:
     """Of a vtkSegmentation that holds label maps, in its own coordinates."""
     images = [segment.GetRepresentation(LABELMAP) for segment in segments(segmentation)]
@@ -155,7 +159,9 @@ def layers_of(segmentation: Any) -> tuple[list[Layer], tuple[Structure, ...]]:
             grid = _grid(image, _matrix(image.GetImageToWorldMatrix))
             layers.append(Layer(_values(image, *grid.shape), grid))
     structures = tuple(
-        Structure(segment.GetName() or "", segment.GetLabelValue(), distinct.index(image), segment.GetColor())
+        Structure(
+            segment.GetName() or "", segment.GetLabelValue(), distinct.index(image), segment.GetColor(), _type(segment)
+        )
         for segment, image in zip(segments(segmentation), images, strict=True)
     )
     return layers, structures

@@ -7,8 +7,9 @@ import numpy as np
 
 from CMetaINRLib.errors import InputError
 from CMetaINRLib.io.contours import write_contours
+from CMetaINRLib.io.guard import REPORT
 from CMetaINRLib.io.images import write_field, write_volume
-from CMetaINRLib.io.results import REPORT, write_json
+from CMetaINRLib.io.results import write_identities, write_json
 from CMetaINRLib.volume import Field
 
 from . import conversion
@@ -41,5 +42,5 @@ def write_result(record: dict[str, Any], outputs: Outputs, folder: Path) -> None
     write_volume(warped, folder / "warped.nrrd")
     if "labels" in nodes:
         write_contours(conversion.contours_of(nodes["labels"], onboard, warped.grid), folder / "labels.nrrd")
-    write_json(record["identities"], folder / "identity.json")
+    write_identities(record["identities"], folder)
     write_json(record["report"], folder / REPORT)

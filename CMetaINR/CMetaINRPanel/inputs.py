@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from CMetaINRLib.contours import distinct
 from CMetaINRLib.errors import InputError
 from CMetaINRLib.grid import Grid
 from CMetaINRLib.io.contours import write_contours
@@ -84,7 +85,7 @@ def chosen(settings: Settings, series: bool) -> Inputs:
 
 def structure_names(settings: Settings) -> list[str]:
     labels = settings.node("labels")
-    return [segment.GetName() for segment in conversion.segments(labels.GetSegmentation())] if labels else []
+    return distinct([each.GetName() for each in conversion.segments(labels.GetSegmentation())]) if labels else []
 
 
 def target(settings: Settings) -> str | None:

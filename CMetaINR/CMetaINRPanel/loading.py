@@ -33,7 +33,7 @@ def prior(session: "Session", files: Message, folder: Path) -> Task:
             session.offered_volumes = answer["volumes"]
             return f"There are {len(answer['volumes'])} volumes. Choose a series, and load again."
         _add_prior(session, folder, "Prior").SetAttribute(ORIGIN, json.dumps(answer["origin"]))
-        return None
+        return "\n".join(answer["assumptions"]) or None
 
     return Task("load", files | {"folder": str(folder), "scan_options": session.settings.prior_options()}, on_done)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from CMetaINRLib.io.results import VOLUMES
+from CMetaINRLib.io.guard import VOLUMES
 from CMetaINRLib.verdict import Verdict
 from CMetaINRLib.volume import Field, Volume
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from CMetaINRLib.io.results import REPORT, read_report
+from CMetaINRLib.io.guard import REPORT
+from CMetaINRLib.io.results import read_report
 from CMetaINRLib.verdict import Verdict
 
 from . import conversion, inputs, results, views

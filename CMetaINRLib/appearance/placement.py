@@ -25,11 +25,21 @@ class Placement:
 
     Attributes:
         rigid: (4, 4), on-board to prior LPS points.
-        distortion: raw point + vector = true point.
+        gradient_error: raw point + vector = true point, with points counted from the isocentre.
+        isocentre: (3,) LPS mm.
     """
 
     rigid: np.ndarray = field(default_factory=lambda: np.eye(4))
-    distortion: Field | None = None
+    gradient_error: Field | None = None
+    isocentre: np.ndarray = field(default_factory=lambda: np.zeros(3))
+
+    @property
+    def distortion(self) -> Field | None:
+        """This is the gradients' error in the patient's coordinates."""
+        if self.gradient_error is None:
+            return None
+        grid = self.gradient_error.grid
+        return replace(self.gradient_error, grid=replace(grid, origin=grid.origin + self.isocentre))
 
     @classmethod
     def of(cls, rigid: np.ndarray | None, distortion: Field | None) -> "Placement":

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from ..workflows.jobs import EstimateJob
 from . import REJECTED
+from .inputs import add_series_option
 from .jobs import add_job_options, job_of
-from .terminal import progress_bar
+from .terminal import print_assumptions, progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_options(parser)
     add = parser.add_argument
     add("--onboard-image", type=Path, metavar="IMAGE", help="stands in for --kspace")
+    add_series_option(parser, "onboard_series", "--onboard-image")
     add("--spokes", type=int, metavar="N", help="simulate N spokes from --onboard-image instead of using all of it")
     add("--check-labels", type=Path, metavar="FILE", help="contours drawn on the on-board anatomy, to check against")
     add("--check-landmarks", type=Path, nargs=2, metavar=("PRIOR", "ONBOARD"), help="pairs of points to check against")
@@ -40,5 +42,10 @@ def run(arguments: argparse.Namespace) -> int:
             else "not seen"
         )
         print(f"  {each.name}: {shift}; {each.verdict}.", *each.reasons)
+    for check in () if rejected else result.checks:
+        print(
+            f"  {check.subject}, {check.measure}: {check.value}; {'within' if check.passed else 'OUTSIDE'} tolerance."
+        )
+    print_assumptions(result.assumptions)
     print(f"Report: {arguments.output / 'report.html'}")
     return REJECTED if rejected else 0

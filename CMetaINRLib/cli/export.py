@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from .inputs import add_series_option
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("result", type=Path, metavar="RESULT_DIR", help="a folder that `estimate` wrote")
@@ -11,9 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--onboard-reference",
         type=Path,
         metavar="DICOM_DIR",
-        help="images of the on-board session, for DICOM if the scan's header has no frame of reference",
+        help="for DICOM: images of the on-board session, to draw the contours on and for their frame of reference",
     )
-    parser.add_argument("--reviewed", action="store_true", help="you have checked a result whose verdict is 'review'")
+    add_series_option(parser, "onboard_series", "--onboard-reference")
+    parser.add_argument(
+        "--reviewed", action="store_true", help="you have checked the result and each doubted structure"
+    )
     parser.add_argument(
         "--output",
         required=True,
@@ -27,7 +32,12 @@ def run(arguments: argparse.Namespace) -> int:
     from ..workflows.export import export
 
     exported = export(
-        arguments.result, arguments.format, arguments.output, arguments.onboard_reference, arguments.reviewed
+        arguments.result,
+        arguments.format,
+        arguments.output,
+        arguments.onboard_reference,
+        arguments.reviewed,
+        arguments.onboard_series,
     )
     count = f"{len(exported.files)} files to " if len(exported.files) > 1 else ""
     print(f"Wrote {count}{arguments.output}", *exported.notes, sep="\n")

@@ -28,16 +28,15 @@ def scan_options(arguments: argparse.Namespace) -> ScanOptions:
     return ScanOptions(**{option.name: getattr(arguments, option.name) for option in fields(ScanOptions)})
 
 
-def add_series_option(parser: argparse.ArgumentParser) -> None:
-    """Add `--series`, for an image that may hold several volumes."""
-    parser.add_argument(
-        "--series", metavar="NUMBER", help="the volume to take, if the image holds several series, phases or echoes"
-    )
+def add_series_option(parser: argparse.ArgumentParser, name: str = "series", image: str = "the image") -> None:
+    """Add the choice among the volumes of one input."""
+    text = f"the volume to take, if {image} holds several series, phases or echoes"
+    parser.add_argument(flag(name), metavar="NUMBER", help=text)
 
 
 def add_prior_options(parser: argparse.ArgumentParser) -> None:
     """Add what `read_prior` may need besides the scan options."""
-    add_series_option(parser)
+    add_series_option(parser, image="--prior")
     parser.add_argument(
         "--prior-spoke-range", type=int, nargs=2, metavar=("FIRST", "STOP"), help="for a prior that is given as k-space"
     )

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from ..errors import InputError, about
 from .inputs import add_scan_options, add_series_option, scan_options
 
 TITLES = {
@@ -33,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--preview", type=Path, metavar="PNG", help="save the gridded image (.png, .nrrd or .nii.gz)")
     parser.add_argument("--prior", type=Path, metavar="IMAGE", help="also say how much of the file lies in this image")
     parser.add_argument("--json", action="store_true", help="print JSON")
-    add_series_option(parser)
+    add_series_option(parser, image="--prior, or without that the file,")
+    add_series_option(parser, "onboard_series", "the file, beside a --prior,")
     add_scan_options(parser)
 
 
@@ -41,9 +43,14 @@ def run(arguments: argparse.Namespace) -> int:
     from ..io.images import read_volume
     from ..workflows.inspect import inspect_file
 
-    prior = read_volume(arguments.prior, arguments.series).grid if arguments.prior else None
-    series = None if arguments.prior else arguments.series  # as in `estimate`, it chooses among the prior's volumes
-    summary = inspect_file(arguments.file, scan_options(arguments), prior, series, arguments.preview)
+    if arguments.onboard_series and not arguments.prior:
+        raise InputError("--onboard-series needs --prior. Without that, choose the file's volume with --series.")
+    prior = read_volume(arguments.prior, arguments.series) if arguments.prior else None
+    option = "onboard_series" if prior else "series"  # as in `estimate`, --series then chooses the prior's
+    series, grid = getattr(arguments, option), prior.grid if prior else None
+    summary = inspect_file(arguments.file, scan_options(arguments), grid, series, arguments.preview, option)
+    if prior and prior.assumptions:
+        summary["assumptions"] = summary.get("assumptions", []) + about("The prior", prior.assumptions)
     print(json.dumps(summary, indent=2) if arguments.json else _as_text(summary))
     return 0
 

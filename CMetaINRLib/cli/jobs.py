@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..workflows.jobs import Job
-from .inputs import add_prior_options, add_scan_options, scan_options
+from .inputs import add_prior_options, add_scan_options, add_series_option, scan_options
 from .terminal import add_method_options
 
 AnyJob = TypeVar("AnyJob", bound=Job)
@@ -26,8 +26,14 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
         help="an earlier, well-sampled scan or image from the on-board sequence, or a result's reference.safetensors",
     )
     add("--reference-spoke-range", type=int, nargs=2, metavar=("FIRST", "STOP"), help="use only these spokes of it")
+    add_series_option(parser, "reference_series", "--reference-scan")
     add_method_options(parser)
-    add("--initial-transform", type=Path, metavar="FILE", help="a rigid ITK transform from on-board to prior")
+    add(
+        "--initial-transform",
+        type=Path,
+        metavar="FILE",
+        help="a rigid DICOM registration, or ITK transform from on-board to prior",
+    )
     add("--distortion", type=Path, metavar="FIELD", help="gradient non-linearity: raw point + vector = true point")
     add_prior_options(parser)
     add_scan_options(parser)

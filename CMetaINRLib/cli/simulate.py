@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from .inputs import add_series_option
-from .terminal import progress_bar
+from .terminal import print_assumptions, progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,10 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..workflows.simulate import simulate_file
+    from ..workflows.simulate import NAME, simulate_file
 
     sampling = {name: getattr(arguments, name) for name in ("spokes", "trajectory", "coils", "noise")}
     with progress_bar() as progress:
-        path = simulate_file(arguments.image, arguments.output, arguments.series, progress=progress, **sampling)
-    print(f"Wrote {path}")
+        assumptions = simulate_file(arguments.image, arguments.output, arguments.series, progress=progress, **sampling)
+    print(f"Wrote {arguments.output / NAME}")
+    print_assumptions(assumptions)
     return 0

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ..catalogue import PRESETS, named_models
@@ -21,6 +21,12 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
         "--preset", default="default", choices=PRESETS, help="; ".join(f"{a}: {b.lower()}" for a, b in PRESETS.items())
     )
     add_device_option(parser)
+
+
+def print_assumptions(sentences: Sequence[str]) -> None:
+    """Tell the user what was assumed, left out or not used."""
+    if sentences:
+        print("Assumed:", *sentences, sep="\n  ")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..workflows.jobs import TrackJob
 from .jobs import add_job_options, job_of
-from .terminal import progress_bar
+from .terminal import print_assumptions, progress_bar
 
 if TYPE_CHECKING:
     from ..series import Frame
@@ -57,6 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     with progress_bar() as progress:
         report = track_files(job, progress)
     print(*report["reasons"])
+    print_assumptions(report["assumptions"])
     print(f"Report: {arguments.output / 'report.html'}")
     return 0
 

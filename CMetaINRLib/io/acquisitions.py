@@ -7,12 +7,12 @@ import numpy as np
 
 from ..errors import InputError, flag
 from ..scan import Scan
-from .mrd_header import MrdEncoding, parse_header
+from .mrd_header import MrdEncoding, MrdHeader, parse_header
 from .readouts import Readouts, assemble, chosen_readouts, require_samples, running_count
 from .scan_options import AS_STORED, ScanOptions
-from .schemes import SCHEME_REMEDY, cartesian_trajectory, computed_trajectory, spoke_numbers
+from .schemes import SCHEME_REMEDY, are_spokes, cartesian_trajectory, computed_trajectory, spoke_numbers
 from .spaces import Spaces, overridden, with_image_geometry
-from .units import frequency_columns, in_cycles_per_mm
+from .units import ORDER_NOTE, frequency_columns, in_cycles_per_mm
 
 _COUNTERS = "kspace_encode_step_1 kspace_encode_step_2 average slice contrast phase repetition set segment"
 # The 340 bytes before each readout. Importing them from the ismrmrd package takes longer than reading a scan.
@@ -37,6 +37,7 @@ DIRECTIONS = ("read_dir", "phase_dir", "slice_dir")
 NOISE, CALIBRATION, CALIBRATION_AND_IMAGING, REVERSED = 19, 20, 21, 22
 # Navigator, phase correction, feedback, dummy, feedback, surface-coil correction, two of phase stabilisation.
 NOT_IMAGING = (23, 24, 26, 27, 28, 29, 30, 31)
+COMPRESSED = (53, 54, 55, 56)
 SCANNER_CENTRE_PARTITION = 6  # the place in idx.user where the Siemens converter puts it
 Arrays = Sequence[np.ndarray] | np.ndarray
 
@@ -44,6 +45,15 @@ Arrays = Sequence[np.ndarray] | np.ndarray
 def flagged(heads: np.ndarray, *flags: int) -> np.ndarray:
     """Whether each readout has any of these flags, which count from 1."""
     return heads["flags"] & np.uint64(sum(1 << (number - 1) for number in flags)) != 0
+
+
+def require_uncompressed(heads: np.ndarray) -> None:
+    """Refuse readouts whose samples are not plain numbers."""
+    if flagged(heads, *COMPRESSED).any():
+        raise InputError(
+            "The readouts are compressed, as Gadgetron's client can send them (ZFP or NHLBI). "
+            "Send or convert them without compression."
+        )
 
 
 def is_imaging(heads: np.ndarray) -> np.ndarray:
@@ -65,6 +75,7 @@ class Selection:
 
 def select(heads: np.ndarray, options: ScanOptions) -> Selection:
     """Decide from the heads alone, so that a large file need not be read whole."""
+    require_uncompressed(heads)
     rows = np.flatnonzero(is_imaging(heads))
     if not len(rows):
         raise InputError("The scan holds no imaging readouts, only noise or calibration. Give the imaging scan's file.")
@@ -100,22 +111,27 @@ def scan_from_acquisitions(
         data: for each readout, (coils, samples) complex64, or the same bytes as flat float32.
         trajectories: for each readout, (samples, dimensions) float32, or flat; empty if there is none.
     """
-    header, options, chosen = parse_header(xml), with_image_geometry(options), select(heads, options)
+    notes = options.unused(["data", "trajectory", "axes"], "the scan is ISMRMRD")
+    header, options, chosen = parse_header(xml), with_image_geometry(options, notes), select(heads, options)
     imaging = heads[chosen.imaging]
-    notes: list[str] = []
     if imaging["encoding_space_ref"][0] >= len(header.encodings):
         raise InputError("The ISMRMRD header is damaged (the readouts' encoding is missing). Convert the scan again.")
     encoding = header.encodings[imaging["encoding_space_ref"][0]]
     spaces = overridden(encoding.encoded, encoding.recon, options)
     coils, columns = (_shared(imaging, name) for name in ("active_channels", "trajectory_dimensions"))
     starts, length = _windows(imaging, notes)
+    samples = _gathered(imaging, [data[row] for row in chosen.imaging], coils, 2, starts, length)
+    samples, partitions = samples.view(np.complex64)[..., 0], imaging["idx"]["kspace_encode_step_2"].astype(int)
     if options.scheme or columns < 2:
-        trajectory = _computed(imaging, chosen, starts[:, None] + np.arange(length), encoding, spaces, options, notes)
+        offsets = _offsets(imaging, starts[:, None] + np.arange(length), options, notes)
+        if options.scheme is None:
+            _require_cartesian(encoding, samples, offsets, chosen.spokes, partitions)
+        trajectory = _computed(chosen, offsets, encoding, spaces, options, notes)
     else:
         stored = _gathered(imaging, [trajectories[row] for row in chosen.imaging], 1, columns, starts, length)[0]
+        notes += [ORDER_NOTE] * (options.trajectory_order is None and header.trajectory_unit is None)  # not our file
         unit = options.trajectory_unit or header.trajectory_unit
         trajectory = in_cycles_per_mm(frequency_columns(stored, options, notes), spaces, unit, notes)
-    samples = _gathered(imaging, [data[row] for row in chosen.imaging], coils, 2, starts, length)
     conjugate = header.siemens if options.conjugate is None else options.conjugate
     if conjugate and options.conjugate is None:
         notes.append(
@@ -123,12 +139,13 @@ def scan_from_acquisitions(
         )
     noise = _noise(heads[chosen.noise], [data[row] for row in chosen.noise], imaging[0], notes)
     readouts = Readouts(
-        samples.view(np.complex64)[..., 0],
+        samples,
         trajectory,
-        imaging["idx"]["kspace_encode_step_2"].astype(int),
+        partitions,
         _centre_claims(imaging, encoding, spaces),
         chosen.frames,
         *_place(imaging, options),
+        _isocentre(header, imaging, options, notes),
     )
     return replace(
         assemble(readouts, spaces, options, conjugate, notes),
@@ -175,36 +192,48 @@ def _gathered(
     return gathered
 
 
-def _computed(
-    heads: np.ndarray,
-    chosen: Selection,
-    samples: np.ndarray,
-    encoding: MrdEncoding,
-    spaces: Spaces,
-    options: ScanOptions,
-    notes: list[str],
-) -> np.ndarray:
-    """The trajectory at (readouts, samples) indices, which count the discarded samples too."""
-    if options.scheme is None and not encoding.cartesian:
+def _require_cartesian(
+    encoding: MrdEncoding, samples: np.ndarray, offsets: np.ndarray, lines: np.ndarray, partitions: np.ndarray
+) -> None:
+    if not encoding.cartesian:
         raise InputError(f"The file holds no trajectory, and its header does not give the angles. {SCHEME_REMEDY}")
+    if are_spokes(samples, offsets, lines, partitions):
+        raise InputError(
+            "The header says cartesian, as the Philips converter's always does, but every line crosses the centre of "
+            f"k-space, so the lines are spokes. {SCHEME_REMEDY}"
+        )
+
+
+def _offsets(heads: np.ndarray, samples: np.ndarray, options: ScanOptions, notes: list[str]) -> np.ndarray:
+    """Return the steps from k = 0 of (readouts, samples) indices, which count the discarded samples too."""
     counts = heads["number_of_samples"].astype(int)[:, None]
     centres = heads["center_sample"][:, None] if options.centre_sample is None else options.centre_sample
     if options.centre_sample is None and not np.any(centres):
         centres = counts // 2
         notes.append("No centre sample is stated, so k = 0 is taken to be the middle of each readout.")
-    offsets = np.where(flagged(heads, REVERSED)[:, None], counts - 1 - samples, samples) - centres
+    return np.where(flagged(heads, REVERSED)[:, None], counts - 1 - samples, samples) - centres
+
+
+def _computed(
+    chosen: Selection,
+    offsets: np.ndarray,
+    encoding: MrdEncoding,
+    spaces: Spaces,
+    options: ScanOptions,
+    notes: list[str],
+) -> np.ndarray:
     if options.scheme in (None, "cartesian"):
         centre = spaces.encoded.matrix[1] // 2 if encoding.centre_line is None else encoding.centre_line
-        return cartesian_trajectory(chosen.spokes - centre, offsets, spaces, notes)
+        return cartesian_trajectory(chosen.spokes - centre, offsets, spaces, options, notes)
     return computed_trajectory(
         chosen.spokes, offsets, max(chosen.spoke_count, encoding.lines or 0), spaces, options, notes
     )
 
 
 def _centre_claims(heads: np.ndarray, encoding: MrdEncoding, spaces: Spaces) -> list[int]:
-    stated = int(spaces.encoded.matrix[2] // 2) if encoding.centre_partition is None else encoding.centre_partition
+    stated = encoding.centre_partitions or (int(spaces.encoded.matrix[2] // 2),)
     scanners = int(heads["idx"]["user"][0, SCANNER_CENTRE_PARTITION])
-    return [stated, scanners] if scanners else [stated]
+    return [*stated, scanners] if scanners else [*stated]
 
 
 def _place(heads: np.ndarray, options: ScanOptions) -> tuple[np.ndarray, np.ndarray]:
@@ -218,6 +247,21 @@ def _place(heads: np.ndarray, options: ScanOptions) -> tuple[np.ndarray, np.ndar
             f"Choose one {flag('frame')}, or give {flag('centre')} and {flag('directions')}."
         )
     return positions[0].astype(float), directions[0].astype(float)
+
+
+def _isocentre(header: MrdHeader, heads: np.ndarray, options: ScanOptions, notes: list[str]) -> np.ndarray:
+    """Return (3,) LPS mm. `position` counts from the isocentre, and images from where the patient was landmarked."""
+    if options.centre is None and header.table is not None and header.table.any():
+        notes.append(
+            "The header's table position, ({:g}, {:g}, {:g}) mm, is added to the scan's.".format(*header.table)
+        )
+    # The readouts' own table position has no fixed origin or unit.
+    if options.centre is None and header.table is None and (header.siemens or heads["patient_table_position"].any()):
+        notes.append(
+            "The table's position is not used, as the header has no relativeTablePosition. "
+            f"If the table moved after landmarking, give {flag('centre')}."
+        )
+    return np.zeros(3) if header.table is None else header.table
 
 
 def _noise(heads: np.ndarray, arrays: list[np.ndarray], imaging: np.void, notes: list[str]) -> np.ndarray | None:

@@ -1,12 +1,16 @@
 """Named arrays in MATLAB, NumPy, BART and plain HDF5 files, each with the axes that its writer saw."""
 
+import io
 import math
+import os
+import subprocess
+import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import h5py
 import numpy as np
@@ -14,11 +18,12 @@ import numpy as np
 from ..errors import InputError
 from ..grid import dimensions
 from ..memory import require_memory
-from .reading import reading
+from .reading import Damage, reading
 
 BART, MATLAB = (".cfl", ".hdr"), (".mat",)
 BYTES_PER_VALUE = 40  # complex doubles, and our copies of them
 KIND = "a file of arrays"
+REFUSED = 2  # the exit status with which the reader of MATLAB files gives a message
 
 
 @dataclass(frozen=True)
@@ -35,13 +40,18 @@ class Variable:
 
     def load(self) -> np.ndarray:
         """The values, if they fit in memory."""
-        _require_room(self.path, str(self), self.shape)
+        require_room(self.path, str(self), self.shape)
         with reading(self.path, KIND):
             return self.loader()
 
 
-def _require_room(path: Path, name: str, shape: tuple[int, ...]) -> None:
+def require_room(path: Path, name: str, shape: tuple[int, ...]) -> None:
     require_memory(BYTES_PER_VALUE * math.prod(shape), f"{name} in {path}", "Save fewer spokes or coils to the file.")
+
+
+def with_suffix(path: Path, suffix: str) -> Path:
+    """Return the path of a file's partner, whose suffix is in the same case."""
+    return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
 
 
 def is_column_major(path: Path) -> bool:
@@ -56,10 +66,9 @@ def read_variables(path: Path) -> dict[str, Variable]:
         if suffix in BART:
             found = [_bart(path)]
         elif suffix == ".npy":
-            with path.open("rb") as file:
-                found = [Variable(path, path.stem, _numpy_header(file)[0], partial(np.load, path, allow_pickle=False))]
+            found = [_npy(path)]
         elif suffix == ".npz":
-            found = list(_npz(path))
+            found = list(_npz(path, lambda: path))
         else:
             found = list(_matlab(path) if suffix in MATLAB and not h5py.is_hdf5(path) else _hdf5(path))
     return {variable.name: variable for variable in found}
@@ -84,7 +93,7 @@ def listing(variables: dict[str, Variable]) -> str:
 
 
 def _bart(path: Path) -> Variable:
-    values, header = path.with_suffix(".cfl"), path.with_suffix(".hdr")
+    values, header = with_suffix(path, ".cfl"), with_suffix(path, ".hdr")
     if not (values.is_file() and header.is_file()):
         raise InputError(f"{path} is half of a BART pair. Keep {values.name} and {header.name} in one folder.")
     lines = [line.strip() for line in header.read_text(encoding="utf-8", errors="replace").splitlines()]
@@ -92,7 +101,7 @@ def _bart(path: Path) -> Variable:
     while len(sizes) > 1 and sizes[-1] == 1:
         sizes.pop()
     if 8 * math.prod(sizes) != values.stat().st_size:
-        raise ValueError(f"its header claims {dimensions(sizes)} values, in {values.stat().st_size:,} bytes")
+        raise Damage(f"its header claims {dimensions(sizes)} values, in {values.stat().st_size:,} bytes")
     return Variable(values, path.stem, tuple(sizes), lambda: np.fromfile(values, "<c8").reshape(sizes, order="F"))
 
 
@@ -101,12 +110,20 @@ def _numpy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     return (np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0)(file)
 
 
-def _npz(path: Path) -> Iterator[Variable]:
+def _npy(path: Path) -> Variable:
+    with path.open("rb") as file:
+        shape, _, dtype = _numpy_header(file)
+    if dtype.hasobject:
+        raise InputError(f"{path} holds pickled objects, which are never loaded. Save plain arrays with numpy.savez.")
+    return Variable(path, path.stem, shape, partial(np.load, path, allow_pickle=False))
+
+
+def _npz(path: Path, source: Callable[[], Path | IO[bytes]]) -> Iterator[Variable]:
     def load(member: str) -> np.ndarray:
-        with np.load(path, allow_pickle=False) as archive:
+        with np.load(source(), allow_pickle=False) as archive:
             return archive[member]
 
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(source()) as archive:
         for member in archive.namelist():
             with archive.open(member) as file:
                 shape, _, dtype = _numpy_header(file)
@@ -115,24 +132,15 @@ def _npz(path: Path) -> Iterator[Variable]:
 
 
 def _matlab(path: Path) -> Iterator[Variable]:
-    import scipy.io
-
-    def load(name: str) -> np.ndarray:
-        return scipy.io.loadmat(path, variable_names=[name], appendmat=False)[name]
-
-    def unpack(name: str, value: Any) -> Iterator[Variable]:
-        if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
-            for field in value.dtype.names:
-                yield from unpack(f"{name}.{field}", value[field].item())
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "iufc":
-            yield Variable(path, name, value.shape, lambda: value)
-
-    for name, shape, kind in scipy.io.whosmat(path, appendmat=False):
-        if kind == "struct":
-            _require_room(path, name, (*shape, path.stat().st_size // 8))
-            yield from unpack(name, load(name))
-        elif kind in ("double", "single") or "int" in kind:
-            yield Variable(path, name, shape, partial(load, name))
+    """SciPy's reader crashes its process on some damaged files, so it gets a process of its own."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYTHONIOENCODING": "utf-8"}
+    command = [sys.executable, "-P", "-m", f"{__package__}.matlab", str(path)]
+    reader = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment)
+    if reader.returncode == REFUSED:
+        raise InputError(reader.stderr.decode().splitlines()[-1])
+    if reader.returncode:
+        raise Damage("its structure breaks MATLAB's format")
+    return _npz(path, lambda: io.BytesIO(reader.stdout))
 
 
 def _hdf5(path: Path) -> Iterator[Variable]:

@@ -8,7 +8,7 @@ from ..errors import InputError, flag
 from ..grid import dimensions
 from ..scan import Scan
 from .arrays import find_variable, is_column_major, read_variables
-from .images import METAIMAGE, NIFTI, NRRD, has_suffix, read_image_file
+from .images import IMAGES, has_suffix, read_image_file
 
 
 def read_coil_maps(name: str, kspace: Path, scan: Scan) -> np.ndarray:
@@ -17,7 +17,7 @@ def read_coil_maps(name: str, kspace: Path, scan: Scan) -> np.ndarray:
     An array is (coils, z, y, x) or (x, y, z, coils); axes of length 1 may be left out.
     """
     shape = (len(scan.data), *scan.grid.shape)
-    if has_suffix(Path(name), NRRD + NIFTI + METAIMAGE):
+    if has_suffix(Path(name), IMAGES):
         file = read_image_file(Path(name))
         if scan.positioned and not np.allclose(file.grid.corners, scan.grid.corners, atol=0.1):
             raise InputError(f"The coil maps in {name} do not lie on the scan's grid. Resample them onto it.")

@@ -1,13 +1,12 @@
 """Volumes and fields in NRRD, NIfTI and MetaImage. SimpleITK's axes run in the opposite order to ours."""
 
 import locale
-import math
 import os
 import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,26 +14,16 @@ import SimpleITK as sitk
 
 from ..arguments import checks_arguments
 from ..errors import InputError
-from ..grid import Grid, dimensions
-from ..memory import require_memory
+from ..grid import Grid
 from ..volume import Field, Volume
+from .image_file import DISPLACEMENT_INTENT, INTENT, NOTES, SKEW, ImageFile, require_room, skew
 from .reading import choose, reading
 
 NRRD, NIFTI, METAIMAGE = (".nrrd", ".nhdr"), (".nii", ".nii.gz"), (".mha", ".mhd")
-DISPLACEMENT_INTENT = "1006"
-BYTES_PER_VALUE = 16  # the file's own copy and ours
+IMAGES = NRRD + NIFTI + METAIMAGE
 
 if sys.platform == "win32":  # SimpleITK hands paths on as UTF-8, which Windows would take for its local code page
     locale.setlocale(locale.LC_CTYPE, ".UTF-8")
-
-
-@dataclass(frozen=True, eq=False)
-class ImageFile:
-    """`stack` is (volumes, slices, rows, columns) in the file's type; a volume is a phase, layer or component."""
-
-    stack: np.ndarray
-    grid: Grid
-    keys: dict[str, str]
 
 
 def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
@@ -107,32 +96,33 @@ def itk_writing(path: Path | str) -> Iterator[None]:
 
 
 def read_image_file(path: Path) -> ImageFile:
-    """Everything in an NRRD, NIfTI or MetaImage file, once its geometry, size and values have been checked."""
+    """Read everything in an NRRD, NIfTI or MetaImage file, and check its geometry, size and values."""
     with reading(path, "an image"), quiet_itk():
-        if not has_suffix(path, NRRD + NIFTI + METAIMAGE):
+        if not has_suffix(path, IMAGES):
             raise InputError(f"{path} is not an image of a known type. Give NRRD, NIfTI, MetaImage or DICOM.")
-        reader = sitk.ImageFileReader()
-        reader.SetFileName(str(path))
-        reader.ReadImageInformation()
-        grid, components = grid_of(reader), reader.GetNumberOfComponents()
-        require_memory(
-            BYTES_PER_VALUE * components * math.prod(reader.GetSize()),
-            f"{path}, with {dimensions(reader.GetSize())} voxels,",
-            "Check its header, or crop the image.",
-        )
         if has_suffix(path, NIFTI):
-            from .nifti import read_nifti_values
+            from .nifti import read_nifti
 
-            values = read_nifti_values(path)
+            file = read_nifti(path)
         else:
-            values = sitk.GetArrayFromImage(reader.Execute())
-            values = np.moveaxis(values, -1, 0) if values.ndim > reader.GetDimension() else values
-        keys = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-        stack = values.reshape(-1, *grid.shape)
-    _check_values(path, stack)
-    if not (np.isfinite(grid.corners).all() and np.allclose(grid.axes @ grid.axes.T, np.eye(3), atol=1e-3)):
+            file = _read_with_itk(path)
+    _check_values(path, file.stack)
+    if not (np.isfinite(file.grid.corners).all() and skew(file.grid.axes) < SKEW):
         raise InputError(f"{path} has axes that are not at right angles. Resample it onto a regular grid.")
-    return ImageFile(stack, grid, keys)
+    return file if skew(file.grid.axes) < 1e-5 else replace(file, grid=file.grid.squared())
+
+
+def _read_with_itk(path: Path) -> ImageFile:
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.SetImageIO("NrrdImageIO" if has_suffix(path, NRRD) else "MetaImageIO")  # ITK knows only lower-case suffixes
+    reader.ReadImageInformation()
+    grid, components = grid_of(reader), reader.GetNumberOfComponents()
+    require_room(path, [*reader.GetSize(), *[components] * (components > 1)])
+    values = sitk.GetArrayFromImage(reader.Execute())
+    values = np.moveaxis(values, -1, 0) if values.ndim > reader.GetDimension() else values
+    keys = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    return ImageFile(values.reshape(-1, *grid.shape), grid, keys)
 
 
 def _check_values(path: Path, values: np.ndarray) -> None:
@@ -164,22 +154,26 @@ def list_volumes(path: Path | str) -> list[str]:
 
 
 @checks_arguments
-def read_volume(path: Path | str, series: int | str | None = None, allow_blank: bool = False) -> Volume:
+def read_volume(
+    path: Path | str, series: int | str | None = None, allow_blank: bool = False, *, option: str = "series"
+) -> Volume:
     """An image file, a DICOM folder or a DICOM file.
 
     Args:
         series: if there are several series, phases or echoes, a number in `list_volumes`, counted from 1.
         allow_blank: accept an image of one value throughout, such as a mask may be.
+        option: the name of `series` in a message.
     """
     path = Path(path)
     if is_dicom(path):
         from .dicom.series import read_series
 
-        volume = read_series(path, series)
+        volume = read_series(path, series, option)
         _check_values(path, volume.array)
     else:
         file = read_image_file(path)
-        volume = Volume(file.stack[choose(path, _phase_names(len(file.stack)), series)], file.grid)
+        index = choose(path, _phase_names(len(file.stack)), series, option)
+        volume = Volume(file.stack[index], file.grid, assumptions=file.assumptions)
     return _checked(path, volume, allow_blank)
 
 
@@ -196,8 +190,10 @@ def read_field(path: Path | str) -> Field:
     file = read_image_file(path)
     if len(file.stack) != 3 or np.iscomplexobj(file.stack):
         raise InputError(f"{path} is not a displacement field. Give an image with three components per voxel.")
+    if file.assumptions:
+        raise InputError(f"{path} leaves its place in doubt. {file.assumptions[0]} Save it as NRRD if that is right.")
     vectors = np.ascontiguousarray(np.moveaxis(file.stack, 0, -1), np.float32)
-    if has_suffix(path, NIFTI) and file.keys.get("intent_code") == DISPLACEMENT_INTENT:
+    if has_suffix(path, NIFTI) and file.keys[INTENT] == DISPLACEMENT_INTENT:
         vectors = vectors * np.array([-1, -1, 1], np.float32)  # stored as RAS
     return Field(vectors, file.grid)
 
@@ -209,21 +205,23 @@ def write_image(
     image = to_image(array, grid)
     for key, value in (keys or {}).items():
         image.SetMetaData(key, value)
+    if keys and NOTES in keys and not has_suffix(Path(path), NRRD):  # the other headers hold no more
+        image.SetMetaData(NOTES, keys[NOTES].encode()[:79].decode(errors="ignore"))
     with itk_writing(path):
         sitk.WriteImage(image, str(path), compress, 1)
 
 
 def write_volume(volume: Volume, path: Path | str, description: str = "") -> None:
     """Write in the format that the suffix names."""
-    write_image(volume.array, volume.grid, path, {"ITK_FileNotes": description} if description else None)
+    write_image(volume.array, volume.grid, path, {NOTES: description} if description else None)
 
 
 def write_field(field: Field, path: Path | str, description: str = "") -> None:
-    """Write a file that Slicer offers as a transform: NIfTI if the suffix says so, else uncompressed."""
+    """Write a file that Slicer and ITK take as a transform, in the format that the suffix names, uncompressed."""
     if has_suffix(Path(path), NIFTI):
         from .nifti import write_nifti_field
 
         write_nifti_field(field, Path(path), description)
     else:
-        notes = {"ITK_FileNotes": description} if description else {}
-        write_image(field.vectors, field.grid, path, {"intent_code": DISPLACEMENT_INTENT, **notes})
+        notes = {NOTES: description} if description else {}
+        write_image(field.vectors, field.grid, path, {INTENT: DISPLACEMENT_INTENT, **notes})

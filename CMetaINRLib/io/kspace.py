@@ -9,6 +9,7 @@ import numpy as np
 from ..arguments import checks_arguments
 from ..errors import InputError
 from ..scan import Scan
+from .arrays import with_suffix
 from .mrd import mrd_groups, read_mrd
 from .reading import reading
 from .scan_options import AS_STORED, ScanOptions
@@ -36,6 +37,10 @@ def read_scan(path: Path | str, options: ScanOptions = AS_STORED, allow_unknown_
     with reading(path, "k-space"), np.errstate(all="ignore"):
         if path.suffix.lower() == ".dat":
             raise InputError(f"{path} looks like Siemens twix. Convert it with siemens_to_ismrmrd first.")
+        if path.suffix.lower() == ".hdr" and with_suffix(path, ".img").exists():
+            raise InputError(
+                f"{path} heads an Analyze or NIfTI pair, which is not supported. Convert it to .nii or NRRD."
+            )
         if _is_mrd(path):
             scan = read_mrd(path, options)
         elif is_kspace(path):

@@ -11,14 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from .point_conventions import HEADING, Conventions
 from .reading import reading
 from .tables import FORMULA_STARTS
 
-TO_LPS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1)}
-COORDINATE_COLUMNS = {("x", "y", "z"): "LPS", ("l", "p", "s"): "LPS", ("r", "a", "s"): "RAS"}
+COORDINATE_COLUMNS = {("x", "y", "z"): None, ("l", "p", "s"): "LPS", ("r", "a", "s"): "RAS"}
 NAME_COLUMNS = ("name", "label", "landmark", "point", "id")
-FCSV_COLUMNS = "# columns = "
-FCSV_RAS = re.compile(r"^# CoordinateSystem = (RAS|0)", re.MULTILINE)
+UNIT_COLUMN = re.compile(r"(coord(inate)?s? ?)?units?")
+SYSTEM_COLUMN = re.compile(r"(coord(inate)?s? ?)?system|coord(inate)?s|space|convention")
+STATUS_COLUMNS = ("defined", "status", "positionstatus", "position status")
+UNDEFINED = ("0", "false", "no", "undefined", "missing", "preview")
+SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average|median|sd|std|stdev)\W*", re.IGNORECASE)
+FCSV_COLUMNS, FCSV_DEFINED = "# columns = ", "2"
 
 
 class Landmarks(NamedTuple):
@@ -28,66 +32,99 @@ class Landmarks(NamedTuple):
     points: np.ndarray
 
 
-Point = tuple[str, np.ndarray]
+Point = tuple[str, np.ndarray | None]  # no position if the point is undefined
 
 
 def read_landmarks(path: Path | str) -> Landmarks:
-    """Slicer's .mrk.json or .fcsv, or a CSV with the columns x, y, z or l, p, s (LPS mm) or r, a, s (RAS mm)."""
+    """Read Slicer's .mrk.json or .fcsv, or a CSV. Points are LPS mm unless the file says otherwise."""
     path = Path(path)
-    with reading(path, "a list of points in UTF-8"):
-        text = path.read_text(encoding="utf-8-sig")
+    with reading(path, "a list of points"):
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not text in UTF-8. Save it as 'CSV UTF-8'.") from None
         found = _from_markups(path, text) if path.suffix.lower() == ".json" else _from_table(path, text)
-    if not found:
+    defined = [(name or str(number), point) for number, (name, point) in enumerate(found, 1) if point is not None]
+    if not defined:
         raise InputError(f"{path} holds no points. Add at least one.")
-    names = tuple(name or str(number) for number, (name, _) in enumerate(found, 1))
-    return Landmarks(names, np.array([point for _, point in found]))
+    return Landmarks(tuple(name for name, _ in defined), np.array([point for _, point in defined]))
 
 
 def _from_markups(path: Path, text: str) -> list[Point]:
-    found = []
-    for markup in json.loads(text)["markups"]:
-        if markup.get("coordinateUnits", "mm") != "mm":
-            raise InputError(f"{path} is not in millimetres. Save the points in mm.")
+    content = json.loads(text)
+    if not (isinstance(content, dict) and "markups" in content):
+        raise InputError(f"{path} is JSON, but not Slicer's markups. Save the points as .mrk.json or CSV.")
+    found: list[Point] = []
+    for markup in content["markups"]:
+        unit = np.ravel(markup.get("coordinateUnits", "mm"))[0]  # it may be a coded entry, whose code comes first
+        factors = Conventions(str(path)).with_unit(unit).with_system(markup.get("coordinateSystem", "")).to_lps_mm
         for point in markup.get("controlPoints", []):
-            if point.get("positionStatus", "defined") == "defined":
-                position = np.asarray_chkfinite(point["position"], float).reshape(3)
-                found.append((str(point.get("label", "")), position * TO_LPS[markup.get("coordinateSystem", "LPS")]))
+            defined = point.get("positionStatus", "defined") == "defined"
+            position = factors * np.asarray_chkfinite(point["position"], float).reshape(3) if defined else None
+            found.append((str(point.get("label", "")), position))
     return found
 
 
 def _from_table(path: Path, text: str) -> list[Point]:
     for delimiter in ",;\t|":
-        rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        for row in rows:  # a title may stand above the header
-            header = [re.sub(r"[\s_]*[(\[]?mm[)\]]?$", "", cell.strip().lower()) for cell in row]
-            axes = next((axes for axes in COORDINATE_COLUMNS if set(axes) <= set(header)), None)
-            if axes:
-                signs = TO_LPS["RAS" if FCSV_RAS.search(text) else COORDINATE_COLUMNS[axes]]
-                body = [(rows.line_num, row) for row in rows if any(cell.strip() for cell in row)]
-                points = (_point(f"{path}, line {line}", header, row, axes) for line, row in body)
-                return [(name, position * signs) for name, position in points]
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        for index, (_, row) in enumerate(rows):
+            header = [_column(cell) for cell in row]
+            if not (axes := next((axes for axes in COORDINATE_COLUMNS if set(axes) <= set(header)), None)):
+                continue
+            stated = Conventions(str(path)).with_system(COORDINATE_COLUMNS[axes] or "")
+            for axis in axes:
+                stated = stated.with_heading(row[header.index(axis)])
+            remarks = [each for each in rows[index + 1 :] if _is_remark(each[1], header, axes)]
+            for _, caption in rows[:index] + remarks:
+                stated = stated.with_caption(" ".join(caption))
+            body = [(line, row) for line, row in rows[index + 1 :] if (line, row) not in remarks]
+            return [_point(stated._replace(place=f"{path}, line {line}"), header, row, axes) for line, row in body]
     raise InputError(f"{path} has no header that names the coordinates. Start it with the line name,x,y,z (LPS mm).")
 
 
-def _point(place: str, header: list[str], row: list[str], axes: tuple[str, ...]) -> Point:
-    # Slicer's .fcsv rows end in two numbers that its header leaves out.
-    if any(cell.strip() for cell in row[len(header) :]) and not header[0].startswith(FCSV_COLUMNS):
+def _column(heading: str) -> str:
+    """Return a column's name, without the unit or system that may follow a coordinate's."""
+    return heading[0].lower() if HEADING.fullmatch(heading) else heading.lower().replace("_", " ")
+
+
+def _is_remark(row: list[str], header: list[str], axes: tuple[str, ...]) -> bool:
+    """Whether a row is a sentence in its first cell, and no point."""
+    return not any(row[1:]) and " " in row[0] and not (header[0] in axes and row[0][0] in "+-0123456789")
+
+
+def _point(stated: Conventions, header: list[str], row: list[str], axes: tuple[str, ...]) -> Point:
+    place, cells, extra = stated.place, dict(zip(header, row, strict=False)), row[len(header) :]
+    # Slicer's .fcsv rows end in two numbers that its header leaves out. The first is the point's status.
+    fcsv = header[0].startswith(FCSV_COLUMNS)
+    if any(extra) and not fcsv:
         raise InputError(f"{place} has more cells than the header. Write decimals with a point, and quote commas.")
     if any(header.count(axis) > 1 for axis in axes):
         raise InputError(f"{place} has two columns for one coordinate. Keep one point on each line.")
-    cells = {column: cell.strip() for column, cell in zip(header, row, strict=False)}
     name = next((cells[column] for column in NAME_COLUMNS if column in cells), "")
     if name.startswith("'") and name[1:].startswith(FORMULA_STARTS):
         name = name[1:]
-    return name, np.array([_millimetres(place, cells.get(axis, "")) for axis in axes])
+    coordinates = [cells.get(axis, "") for axis in axes]
+    undefined = any(cells.get(column, "").lower() in UNDEFINED for column in STATUS_COLUMNS)
+    blank = not any(coordinates) and len(row) > max(map(header.index, axes))
+    summary = any(SUMMARY.fullmatch(cell) for cell in (name, row[0]))
+    if undefined or blank or summary or (fcsv and extra and extra[0] != FCSV_DEFINED):
+        return name, None
+    for column, cell in cells.items():
+        if UNIT_COLUMN.fullmatch(column):
+            stated = stated.with_unit(cell)
+        elif SYSTEM_COLUMN.fullmatch(column):
+            stated = stated.with_system(cell)
+    return name, stated.to_lps_mm * [_number(place, cell) for cell in coordinates]
 
 
-def _millimetres(place: str, cell: str) -> float:
+def _number(place: str, cell: str) -> float:
     # No patient is metres from the isocentre, so a comma cannot be a thousands separator.
     try:
         value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise InputError(f"{place}: '{cell}' is not a coordinate. Write a number of mm, such as -12.5.")
+        raise InputError(f"{place}: '{cell}' is not a coordinate. Write a number, such as -12.5.")
     return value

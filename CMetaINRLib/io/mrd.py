@@ -11,7 +11,7 @@ from ..memory import require_memory
 from ..scan import Scan
 from .acquisitions import DIRECTIONS, HEAD, NOISE, scan_from_acquisitions, select
 from .mrd_header import header_xml
-from .reading import reading
+from .reading import Damage, reading
 from .readouts import MEMORY_REMEDY, running_count
 from .scan_options import AS_STORED, ScanOptions
 from .spaces import Space, Spaces
@@ -47,7 +47,7 @@ def read_mrd(path: Path | str, options: ScanOptions = AS_STORED) -> Scan:
 def _read_rows(path: Path, rows: h5py.Dataset, options: ScanOptions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     size = path.stat().st_size
     if rows.size > size:
-        raise ValueError(f"it claims {rows.size:,} readouts")
+        raise Damage(f"it claims {rows.size:,} readouts")
     if size <= BLOCK_BYTES:
         everything = rows[:].ravel()
         return everything["head"], everything["data"], everything["traj"]

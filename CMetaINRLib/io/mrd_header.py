@@ -19,19 +19,25 @@ PROTON_HZ = 63_870_000  # the schema demands a frequency, and nothing here depen
 
 @dataclass(frozen=True)
 class MrdEncoding:
-    """One encoding space. The centres are the counters at k = 0, and `lines` is how many there are, if stated."""
+    """One encoding space. The centres are the counters at k = 0, and `lines` is how many there are, if stated.
+
+    `centre_partitions` holds each reading of the header's kz = 0, the likeliest first.
+    """
 
     encoded: Space
     recon: Space
     cartesian: bool
     lines: int | None
     centre_line: int | None
-    centre_partition: int | None
+    centre_partitions: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class MrdHeader:
-    """What the reader needs of a header. `repetition_time` is in seconds."""
+    """What the reader needs of a header. `repetition_time` is in seconds.
+
+    `table` is the (3,) LPS mm of the isocentre, from where the patient was landmarked, if that is stated.
+    """
 
     encodings: tuple[MrdEncoding, ...]
     siemens: bool
@@ -39,6 +45,7 @@ class MrdHeader:
     identity: Identity
     simulated: bool
     trajectory_unit: str | None
+    table: np.ndarray | None
 
 
 def _text(element: ElementTree.Element, path: str) -> str | None:
@@ -60,7 +67,28 @@ def _space(encoding: ElementTree.Element, name: str) -> Space:
     return Space(np.round(np.nan_to_num(matrix, posinf=0)), extent)
 
 
-def _encoding(element: ElementTree.Element) -> MrdEncoding:
+def _centres(encoding: ElementTree.Element, step: int, philips: bool) -> tuple[int, ...]:
+    """Return the readings of a phase-encoding counter's k = 0, the likeliest first.
+
+    The Philips converter halves the last counter and rounds down, which for an even count is one too low.
+    """
+    centre, last = (
+        _count(encoding, f"encodingLimits/kspace_encoding_step_{step}/{end}") for end in ("center", "maximum")
+    )
+    if centre is None:
+        return ()
+    return (centre,) if last != 2 * centre + 1 else (centre + 1, centre) if philips else (centre, centre + 1)
+
+
+def _number(element: ElementTree.Element, path: str) -> float:
+    """Return NaN for a number that is missing, or that a converter has filled with text."""
+    try:
+        return float(_text(element, path) or "nan")
+    except ValueError:
+        return np.nan
+
+
+def _encoding(element: ElementTree.Element, philips: bool) -> MrdEncoding:
     encoded, recon = _space(element, "encodedSpace"), _space(element, "reconSpace")
     last_line = _count(element, "encodingLimits/kspace_encoding_step_1/maximum")
     return MrdEncoding(
@@ -68,8 +96,8 @@ def _encoding(element: ElementTree.Element) -> MrdEncoding:
         recon if recon.matrix[0] else encoded,
         (_text(element, "trajectory") or "").lower() == "cartesian",
         None if last_line is None else last_line + 1,
-        _count(element, "encodingLimits/kspace_encoding_step_1/center"),
-        _count(element, "encodingLimits/kspace_encoding_step_2/center"),
+        next(iter(_centres(element, 1, philips)), None),
+        _centres(element, 2, philips),
     )
 
 
@@ -78,22 +106,25 @@ def parse_header(xml: str | bytes) -> MrdHeader:
     """The facts of a header."""
     try:
         root = ElementTree.fromstring(xml)
-        encodings = tuple(map(_encoding, root.findall("{*}encoding")))
-        milliseconds = float(_text(root, "sequenceParameters/TR") or 0)
+        vendor = (_text(root, "acquisitionSystemInformation/systemVendor") or "").lower()
+        encodings = tuple(_encoding(each, "philips" in vendor) for each in root.findall("{*}encoding"))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"The ISMRMRD header is damaged ({error}). Convert the scan again.") from error
     if not encodings:
         raise InputError("The ISMRMRD header is damaged (it has no encoding). Convert the scan again.")
     parameters = {_text(item, "name"): _text(item, "value") for item in root.findall("{*}userParameters/*")}
+    milliseconds = _number(root, "sequenceParameters/TR")
+    table = np.array([_number(root, f"measurementInformation/relativeTablePosition/{axis}") for axis in "xyz"])
     return MrdHeader(
         encodings,
-        "siemens" in (_text(root, "acquisitionSystemInformation/systemVendor") or "").lower(),
+        "siemens" in vendor,
         milliseconds / 1000 if 0 < milliseconds < np.inf else None,
         Identity(
             _text(root, "subjectInformation/patientID"), _text(root, "measurementInformation/frameOfReferenceUID")
         ),
         parameters.get(SIMULATED) == "true",
         parameters.get(TRAJECTORY_UNIT),
+        np.nan_to_num(table, posinf=0, neginf=0) if np.isfinite(table).any() else None,
     )
 
 

@@ -1,7 +1,7 @@
 """The steps from readouts to a `Scan` that every k-space format shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,7 +26,8 @@ class Readouts:
         partitions: (readouts,) counters, which give kz if the trajectory does not.
         centre_partitions: the file's claims for the counter at kz = 0.
         frames: (readouts,) as `chosen_readouts` gives.
-        centre, directions: where the file puts the scan, as `placed` takes them.
+        centre, directions: where the file puts the scan, as `placed` takes them, but counted from the isocentre.
+        isocentre: (3,) LPS mm.
     """
 
     data: np.ndarray
@@ -36,6 +37,7 @@ class Readouts:
     frames: np.ndarray
     centre: np.ndarray | None = None
     directions: np.ndarray | None = None
+    isocentre: np.ndarray = field(default_factory=lambda: np.zeros(3))
 
 
 def running_count(groups: np.ndarray) -> np.ndarray:
@@ -94,8 +96,11 @@ def _centre_partition(readouts: Readouts, energies: np.ndarray, notes: list[str]
     counts = np.bincount(readouts.partitions)
     means = np.bincount(readouts.partitions, energies) / np.maximum(counts, 1)
     brightest = int(means.argmax())
+    first = readouts.centre_partitions[0]
     centre = min(readouts.centre_partitions, key=lambda claim: abs(claim - brightest))
-    if centre != readouts.centre_partitions[0]:
+    if centre < len(means) and first < len(means) and means[centre] < 1.2 * means[first]:  # the signal cannot tell
+        centre = first
+    if centre != first:
         notes.append(f"Partition {centre} is taken for kz = 0, as the readouts and the signal say, against the header.")
     if abs(centre - brightest) > 1 and centre < len(means) and 0 < 4 * means[centre] < means[brightest]:
         raise InputError(
@@ -133,12 +138,15 @@ def assemble(readouts: Readouts, spaces: Spaces, options: ScanOptions, conjugate
     trajectory = np.empty((*readouts.trajectory.shape[:2], 3), np.float32)
     trajectory[..., 3 - columns :] = readouts.trajectory[..., ::-1]
     least_partitions = 1
+    if columns == 3 or spaces.encoded.matrix[2] == 1:
+        notes += options.unused(["centre_partition"], "kz does not come from a partition counter")
     if is_stack(readouts.trajectory):
         steps = _kz_steps(readouts, energies, spaces, options, notes)
         trajectory[..., 0] = steps[:, None] / spaces.encoded.extent[2]
         # Under partial Fourier a header may count only the measured partitions.
         least_partitions = 2 * int(np.abs(steps).max())
-    grid, positioned = placed(spaces.image(least_partitions), readouts.centre, readouts.directions, options, notes)
+    centre = None if readouts.centre is None else readouts.centre + readouts.isocentre
+    grid, positioned = placed(spaces.image(least_partitions), centre, readouts.directions, options, notes)
     reach = max(np.abs(trajectory[..., axis]).max() * grid.spacing[axis] for axis in range(3))
     if not 0.02 < reach < NYQUIST_SLACK:
         raise InputError(
@@ -153,7 +161,10 @@ def assemble(readouts: Readouts, spaces: Spaces, options: ScanOptions, conjugate
             raise InputError(
                 f"{flag('fov_shift')} needs the scan's place. Give both {flag('centre')} and {flag('directions')}."
             )
-        data = data * np.exp(2j * np.pi * trajectory @ (grid.axes @ grid.centre)).astype(np.complex64)
+        shift = grid.axes @ (grid.centre - readouts.isocentre)
+        data = data * np.exp(2j * np.pi * trajectory @ shift).astype(np.complex64)
         notes.append("The phase origin is moved from the isocentre to the centre of the scan.")
     frames = readouts.frames if np.ptp(readouts.frames) else None
-    return Scan(data, trajectory, grid, frames, positioned=positioned, assumptions=tuple(notes))
+    return Scan(
+        data, trajectory, grid, frames, positioned=positioned, assumptions=tuple(notes), isocentre=readouts.isocentre
+    )

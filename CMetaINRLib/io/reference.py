@@ -6,7 +6,8 @@ from ..arguments import checks_arguments
 from ..reference import Reference
 from ..verdict import Verdict
 from ..volume import Field, Volume
-from .staging import replaced_file
+from .guard import Guard
+from .staging import staged_file
 from .tensor_files import Arrays, Header, grid_arrays, stored_grid, tensor_file, write_tensor_file
 
 FORMAT_VERSION = 1
@@ -40,7 +41,7 @@ def unpacked(header: Header, arrays: Arrays) -> Reference:
 def write_reference(reference: Reference, path: Path | str) -> None:
     """Write a reference for later runs. It shows the patient's anatomy, so treat it as patient data."""
     header, arrays = packed(reference)
-    with replaced_file(Path(path)) as scratch:
+    with staged_file(Guard(Path(path).parent), Path(path).name) as scratch:
         write_tensor_file(scratch, "reference", header | {"format_version": FORMAT_VERSION}, arrays)
 
 

@@ -13,7 +13,7 @@ from .readouts import Readouts, assemble, chosen_readouts, require_samples
 from .scan_options import AXES, ScanOptions
 from .schemes import SCHEME_REMEDY, cartesian_trajectory, computed_trajectory, spoke_numbers
 from .spaces import Space, Spaces, with_image_geometry
-from .units import frequency_columns, in_cycles_per_mm, is_stack, reach_in_samples
+from .units import ORDER_NOTE, frequency_columns, in_cycles_per_mm, is_stack, reach_in_samples
 
 DATA_NAMES = ("kdata", "rawdata", "rawkspacedata", "kspace", "ksp", "data")
 TRAJECTORY_NAMES = ("k", "traj", "trajectory", "ktraj", "coordinates", "coords")
@@ -24,7 +24,8 @@ AXES_REMEDY = f"Name the data's axes in order with {flag('axes')}, from {','.joi
 
 def read_research_scan(path: Path, options: ScanOptions, allow_unknown_size: bool = False) -> Scan:
     """A BART, MATLAB, NumPy or plain HDF5 file. `allow_unknown_size` is as in `read_scan`."""
-    options, bart = with_image_geometry(options), path.suffix.lower() in BART
+    notes = options.unused(["echo", "slab", "scan_set", "group"], "the scan is not ISMRMRD")
+    options, bart = with_image_geometry(options, notes), path.suffix.lower() in BART
     data_variable, trajectory_variable = _choose_variables(path, options)
     data = data_variable.load()
     if not np.iscomplexobj(data):
@@ -32,10 +33,12 @@ def read_research_scan(path: Path, options: ScanOptions, allow_unknown_size: boo
     stored = None if trajectory_variable is None else _columns_last(trajectory_variable, data.shape)
     names = _axis_names(data_variable, stored, options)
     data = data.squeeze()
-    notes = [f"The data is {data_variable}, with the axes {', '.join(names)}."]
+    notes.append(f"The data is {_anonymous(data_variable, DATA_NAMES)}, with the axes {', '.join(names)}.")
+    if trajectory_variable is not None:
+        notes.append(f"The trajectory is {_anonymous(trajectory_variable, TRAJECTORY_NAMES)}.")
+        notes += [ORDER_NOTE] * (options.trajectory_order is None)
     if stored is not None:
         stored = _arranged(stored, [*(names[axis] for axis in _matching_axes(stored, data.shape, names)), "columns"])
-        notes.append(f"The trajectory is {trajectory_variable}.")
     data = _arranged(data, names)
     if "slices" in names:
         data = np.fft.fftshift(np.fft.fft(np.fft.ifftshift(data, 3), axis=3), 3)
@@ -51,7 +54,7 @@ def read_research_scan(path: Path, options: ScanOptions, allow_unknown_size: boo
         depth = None if options.scheme == "golden-means" else counts[2]
         spaces = _spaces(path, np.abs(offsets).max(), depth, options, allow_unknown_size, notes)
         if options.scheme == "cartesian":
-            trajectory = cartesian_trajectory(spokes[kept] - counts[1] // 2, offsets, spaces, notes)
+            trajectory = cartesian_trajectory(spokes[kept] - counts[1] // 2, offsets, spaces, options, notes)
         else:
             numbers = spoke_numbers(spokes, frames, options)[kept]
             trajectory = computed_trajectory(numbers, offsets, counts[1], spaces, options, notes)
@@ -64,6 +67,11 @@ def read_research_scan(path: Path, options: ScanOptions, allow_unknown_size: boo
     values = np.ascontiguousarray(data[:, *where], np.complex64)
     readouts = Readouts(values, trajectory, partitions[kept], [counts[2] // 2], kept_frames)
     return assemble(readouts, spaces, options, bool(options.conjugate), notes)
+
+
+def _anonymous(variable: Variable, usual: tuple[str, ...]) -> str:
+    """Describe an array for the reports. Any but a usual name may be a file's, or a patient's."""
+    return str(variable) if variable.name.lower() in usual else f"an array of {dimensions(variable.shape)}"
 
 
 def _usual(variables: dict[str, Variable], names: tuple[str, ...]) -> list[Variable]:
@@ -140,7 +148,7 @@ def _axis_names(data: Variable, stored: np.ndarray | None, options: ScanOptions)
     if options.axes:
         names = [name.strip() for name in options.axes.split(",")]
         names = [names[axis] for axis in long] if len(names) == len(data.shape) else names
-    elif data.path.suffix in BART:
+    elif data.path.suffix.lower() in BART:
         names = [BART_AXES.get(axis, "") for axis in long]
     elif stored is not None and stored.ndim <= 3:
         names = ["coils"] * len(long)

@@ -1,6 +1,7 @@
 """The folder that holds a result."""
 
 import json
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -13,21 +14,15 @@ from ..errors import InputError, flag
 from ..identity import ANONYMOUS, Identity
 from ..result import Result, StructureReport
 from ..verdict import Verdict
-from .calibration import NAME as CALIBRATION
 from .contours import write_contours
+from .guard import REPORT, VOLUMES, Guard
 from .images import write_field, write_volume
+from .reading import reading
 from .reference import NAME as REFERENCE, write_reference
 from .staging import staged_folder
 from .tables import write_csv
 
 FORMAT_VERSION = 1
-REPORT = "report.json"
-VOLUMES = ("warped", "onboard", "jacobian", "disagreement", "support")
-# All that `estimate` or `track` may leave, so that no file of an earlier run stays beside a later report.
-OWNED = (
-    *(f"{name}.nrrd" for name in ("displacement", "inverse", "labels", *VOLUMES)),
-    *("structures.csv", "identity.json", "report.html", "frames", "targets.csv", CALIBRATION, REFERENCE, REPORT),
-)
 
 
 def write_json(values: dict[str, Any], path: Path) -> None:
@@ -61,9 +56,9 @@ def report_of(result: Result) -> dict[str, Any]:
     }
 
 
-def write_result(result: Result, folder: Path, page: Callable[[], str]) -> None:
+def write_result(result: Result, guard: Guard, page: Callable[[], str]) -> None:
     """Write everything, or of a rejected result only the reports. `page` makes the HTML meanwhile."""
-    with staged_folder(folder, OWNED, last=REPORT) as scratch, ThreadPoolExecutor(1) as pool:
+    with staged_folder(guard) as scratch, ThreadPoolExecutor(1) as pool:
         volumes = pool.submit(_write_data, result, scratch) if result.verdict != Verdict.REJECTED else None
         (scratch / "report.html").write_text(page(), encoding="utf-8")
         if volumes:
@@ -86,7 +81,13 @@ def _write_data(result: Result, folder: Path) -> None:
         write_reference(result.reference, folder / REFERENCE)
     identities = {"prior": result.prior.identity, "scan": result.scan_identity}
     if any(identity != ANONYMOUS for identity in identities.values()):
-        write_json({name: asdict(identity) for name, identity in identities.items()}, folder / "identity.json")
+        write_identities({name: asdict(identity) for name, identity in identities.items()}, folder)
+
+
+def write_identities(identities: dict[str, Any], folder: Path) -> None:
+    """Write `identity.json`, which only its owner may read."""
+    os.close(os.open(path := folder / "identity.json", os.O_CREAT | os.O_EXCL, 0o600))
+    write_json(identities, path)
 
 
 def _table_row(each: StructureReport) -> list[object]:
@@ -114,5 +115,6 @@ def read_identities(folder: Path | str) -> tuple[Identity, Identity]:
     path = Path(folder) / "identity.json"
     if not path.exists():
         return ANONYMOUS, ANONYMOUS
-    stored = json.loads(path.read_bytes())
-    return Identity(**stored["prior"]), Identity(**stored["scan"])
+    with reading(path, "a result's identities"):
+        stored = json.loads(path.read_bytes())
+        return Identity(**stored["prior"]), Identity(**stored["scan"])

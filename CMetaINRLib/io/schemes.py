@@ -8,6 +8,23 @@ from .scan_options import SCHEMES, ScanOptions
 from .spaces import Spaces
 
 SCHEME_REMEDY = f"Name the sampling with {flag('scheme')} {'|'.join(SCHEMES)}."
+ANGLES, OF_STORED = ("first_angle", "angle_step"), ("trajectory_unit", "third_column", "trajectory_order", "trajectory")
+
+
+def are_spokes(data: np.ndarray, offsets: np.ndarray, lines: np.ndarray, partitions: np.ndarray) -> bool:
+    """Whether lines are spokes. Cartesian data fade across the lines as they do along one, but spokes share k = 0.
+
+    Args:
+        data: (coils, readouts, samples).
+        offsets: (readouts, samples) steps from the middle of each line.
+        lines, partitions: (readouts,) counters.
+    """
+    middles = np.linalg.norm(data[:, np.arange(len(lines)), abs(offsets).argmin(1)], axis=0)
+    brightest = middles.argmax()
+    own = partitions == partitions[brightest]
+    along = np.linalg.norm(data[:, brightest], axis=0)
+    fading_across, fading_along = middles[brightest] - np.median(middles[own]), along.max() - np.median(along)
+    return bool(len(np.unique(lines[own])) > 2 and fading_across < 0.4 * fading_along)
 
 
 def spoke_numbers(counters: np.ndarray, frames: np.ndarray, options: ScanOptions) -> np.ndarray:
@@ -31,7 +48,9 @@ def computed_trajectory(
         offsets: (readouts, samples) steps from k = 0.
         spoke_count: how many spokes a uniform scheme spreads out.
     """
+    notes += options.unused(OF_STORED, "the trajectory is computed")
     if options.scheme == "golden-means":
+        notes += options.unused(ANGLES, "the scheme is golden-means")
         directions = -2 * koosh_ball(int(spokes.max()) + 1, 2)[spokes, 0, ::-1]
         notes.append("The trajectory is computed: 3D radial spokes spread by the golden means.")
     else:
@@ -48,8 +67,11 @@ def computed_trajectory(
     return (offsets[..., None] * directions[:, None]).astype(np.float32)
 
 
-def cartesian_trajectory(lines: np.ndarray, offsets: np.ndarray, spaces: Spaces, notes: list[str]) -> np.ndarray:
+def cartesian_trajectory(
+    lines: np.ndarray, offsets: np.ndarray, spaces: Spaces, options: ScanOptions, notes: list[str]
+) -> np.ndarray:
     """(readouts, samples, 2) cycles per mm of phase-encoding `lines`, counted from the centre."""
+    notes += options.unused([*OF_STORED, *ANGLES, "frame_angles"], "Cartesian lines are computed")
     notes.append("The trajectory is computed: Cartesian lines.")
     kx, ky = offsets * spaces.readout_step(np.abs(offsets).max()), lines[:, None] / spaces.encoded.extent[1]
     return np.stack(np.broadcast_arrays(kx, ky), -1).astype(np.float32)

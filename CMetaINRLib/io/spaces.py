@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError, flag
-from ..grid import Grid, dimensions
+from ..errors import InputError, about, flag
+from ..grid import LEAST_VOXEL_MM, Grid, dimensions
 from ..memory import require_memory
 from .scan_options import ScanOptions
 
@@ -44,7 +44,7 @@ class Spaces:
                     f"The scan's matrix is {dimensions(space.matrix)}. Give it with {flag('matrix')} X Y Z."
                 )
             if not (np.isfinite(space.extent).all() and space.extent.min() > 0) or (
-                space.extent[0] < SMALLEST_FIELD_OF_VIEW_MM
+                space.extent[:2].min() < SMALLEST_FIELD_OF_VIEW_MM or space.voxel[2] < LEAST_VOXEL_MM
             ):
                 cause = "probably in metres" if space.extent.min() > 0 else "so the header does not state it"
                 raise InputError(
@@ -88,16 +88,20 @@ def overridden(encoded: Space, recon: Space, options: ScanOptions) -> Spaces:
     return Spaces(Space(encoded.matrix, wanted.extent * ratio), wanted)
 
 
-def with_image_geometry(options: ScanOptions) -> ScanOptions:
+def with_image_geometry(options: ScanOptions, notes: list[str]) -> ScanOptions:
     """The options with `geometry_from` spelt out. Those that the user gave as well take precedence."""
     if options.geometry_from is None:
+        notes += options.unused(["geometry_series"], f"there is no {flag('geometry_from')}")
         return options
     from .images import read_volume
 
-    grid = read_volume(options.geometry_from, allow_blank=True).grid
+    image = read_volume(options.geometry_from, options.geometry_series, allow_blank=True, option="geometry_series")
+    grid = image.grid
+    notes += about("The image that gives the geometry", image.assumptions)
     return replace(
         options,
         geometry_from=None,
+        geometry_series=None,
         matrix=options.matrix or (grid.shape[2], grid.shape[1], grid.shape[0]),
         field_of_view=options.field_of_view or grid.extent[::-1].tolist(),
         centre=options.centre or grid.centre.tolist(),

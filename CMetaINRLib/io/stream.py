@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..scan import Scan
-from .acquisitions import HEAD, NOISE, flagged, is_imaging, scan_from_acquisitions
+from .acquisitions import HEAD, NOISE, flagged, is_imaging, require_uncompressed, scan_from_acquisitions
 from .scan_options import ScanOptions
 
 CONFIG_NAME, CONFIG_TEXT, HEADER, CLOSE, TEXT, ACQUISITION, WAVEFORM = 1, 2, 3, 4, 5, 1008, 1026
@@ -34,6 +34,7 @@ def _messages(stream: BinaryIO) -> Iterator[bytes | Readout]:
     while (kind := int.from_bytes(_take(stream, 2), "little")) != CLOSE:
         if kind == ACQUISITION:
             head = np.frombuffer(_take(stream, HEAD.itemsize), HEAD)
+            require_uncompressed(head)  # or the lengths below would be wrong
             samples, coils, columns = (
                 int(head[name][0]) for name in ("number_of_samples", "active_channels", "trajectory_dimensions")
             )

@@ -11,6 +11,7 @@ from .spaces import Spaces
 MOST_EXAMINED = 64  # readouts; enough to meet every direction
 EXACT = 1e-3
 UNIT_REMEDY = f"Name the unit with {flag('trajectory_unit')} {'|'.join(UNITS)}."
+ORDER_NOTE = "The trajectory's columns are taken to be kx, ky and any kz, along the read, phase and slice axes."
 
 
 def frequency_columns(stored: np.ndarray, options: ScanOptions, notes: list[str]) -> np.ndarray:
@@ -19,6 +20,10 @@ def frequency_columns(stored: np.ndarray, options: ScanOptions, notes: list[str]
         raise InputError(
             f"The trajectory holds NaN or infinite values. Export it again, or compute it with {flag('scheme')}."
         )
+    notes += options.unused(["first_angle", "angle_step", "frame_angles", "centre_sample"], "the trajectory is stored")
+    stored = _in_our_order(stored, options)
+    if stored.shape[-1] == 2:
+        notes += options.unused(["third_column"], "the trajectory has two columns")
     if stored.shape[-1] == 2 or options.third_column:
         return stored[..., : 3 if options.third_column == "kz" else 2]
     third = stored[..., 2]
@@ -34,6 +39,22 @@ def frequency_columns(stored: np.ndarray, options: ScanOptions, notes: list[str]
         "The trajectory's third column is never negative, so it may be a density weight and not kz. "
         f"Say which with {flag('third_column')} kz|weight."
     )
+
+
+def _in_our_order(stored: np.ndarray, options: ScanOptions) -> np.ndarray:
+    if options.trajectory_order == "zyx":
+        return stored[..., 1::-1] if stored.shape[-1] == 2 else stored[..., 2::-1]
+    if (
+        options.trajectory_order is None
+        and stored.shape[-1] > 2
+        and is_stack(stored[..., 2::-1])
+        and not is_stack(stored)
+    ):
+        raise InputError(
+            "The trajectory's first column is constant along each readout, so the columns may run kz, ky, kx. "
+            f"Say which with {flag('trajectory_order')} xyz|zyx."
+        )
+    return stored
 
 
 def is_stack(trajectory: np.ndarray) -> bool:

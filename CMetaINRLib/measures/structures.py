@@ -54,6 +54,7 @@ class Movement:
         jacobian: (points,) on-board volume per prior volume.
         outside: the share that lands outside the scan.
         cut_short: it reaches an edge of the prior beyond which the scan goes on.
+        vanished: some of it lands inside the scan, and yet its moved contour is empty.
     """
 
     volume_ml: float
@@ -62,10 +63,11 @@ class Movement:
     shift_mm: np.ndarray | None
     outside: float
     cut_short: bool
+    vanished: bool
 
 
-def movement(cloud: Cloud, field: Field, jacobian: Volume, prior: Grid, scan: Grid) -> Movement:
-    """Propagate a structure's cloud from the prior to on-board."""
+def movement(cloud: Cloud, field: Field, jacobian: Volume, prior: Grid, scan: Grid, drawn: bool) -> Movement:
+    """Propagate a structure's cloud from the prior to on-board. `drawn` says that its moved contour has voxels."""
     vectors = inverse_at(field, cloud.points)
     seen = scan.contains(cloud.points + vectors)
     steps = np.vstack([prior.steps, -prior.steps])[:, None]
@@ -74,4 +76,5 @@ def movement(cloud: Cloud, field: Field, jacobian: Volume, prior: Grid, scan: Gr
     growth = intensity_at(jacobian, end).astype(float)
     shift = np.average(end, 0, growth.clip(0.01, 10)) - start.mean(0) if seen.any() else None
     outside = float((~seen).sum() / max(len(seen), 1))
-    return Movement(float(cloud.volume_ml), end, growth, shift, outside, bool(cut.sum() > 0.01 * len(cut)))
+    cut_short, vanished = bool(cut.sum() > 0.01 * len(cut)), bool(seen.any() and not drawn)
+    return Movement(float(cloud.volume_ml), end, growth, shift, outside, cut_short, vanished)

@@ -33,8 +33,10 @@ class _Conv(nn.Conv3d):
 
 def reduced_precision(device: torch.device) -> torch.autocast:
     """bfloat16, where KS-RegNet runs faster in it. It was trained in it, and loses nothing."""
-    on_gpu = device.type == "cuda"
-    fast = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
+    if device.type == "cuda":
+        fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        fast = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.autocast(device.type, torch.bfloat16, fast, cache_enabled=False)  # a CUDA graph cannot use the cache
 
 

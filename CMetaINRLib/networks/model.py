@@ -12,7 +12,8 @@ from torch import nn
 
 from ..catalogue import model_path
 from ..errors import InputError
-from ..io.staging import replaced_file
+from ..io.guard import Guard
+from ..io.staging import staged_file
 from .ksregnet import KSRegNet
 from .modulator import Modulator
 from .siren import Siren
@@ -36,7 +37,7 @@ def save_model(model: Model, path: Path) -> None:
         name: value.to("cpu", torch.float16 if name.startswith("regnet.") else None).contiguous()
         for name, value in model.state_dict().items()
     }
-    with replaced_file(path) as scratch:
+    with staged_file(Guard(path.parent), path.name) as scratch:
         header = {"format_version": FORMAT_VERSION, "card": model.card}
         scratch.write_bytes(save(tensors, {"cmetainr": json.dumps(header)}))
 

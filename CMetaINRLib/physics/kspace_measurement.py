@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from ..errors import InputError, flag
+from ..errors import IncompleteFrame, InputError
 from ..grid import Grid
 from ..scan import Scan
 from .coils import mix_coils, noise_variance, virtual_coils
@@ -45,9 +45,7 @@ class KspaceMeasurement(Measurement):
         mixed = mix_coils(replace(frame, noise=None, coil_maps=None), self.coil_mixing)
         hybrid = with_delay(to_hybrid_space(mixed), self.delay)
         if hybrid.is_stack != self.hybrid.is_stack:
-            raise InputError(
-                f"A frame lacks some of its readouts. Give whole frames, or set {flag('spokes_per_frame')}."
-            )
+            raise IncompleteFrame
         scan = replace(mixed, grid=self.grid, noise=self.source.noise, coil_maps=self.source.coil_maps)
         return replace(self, source=scan, hybrid=hybrid)
 

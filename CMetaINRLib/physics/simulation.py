@@ -60,8 +60,8 @@ def simulate(
         spokes: per partition; a `kooshball` gets as many readouts in all as the `stars` would have.
         noise: of a fully sampled image, as a share of the mean intensity.
     """
-    if spokes < 1 or coils < 1 or not noise >= 0 or trajectory not in ("stars", "kooshball"):
-        raise InputError("Simulation needs at least 1 spoke and 1 coil, noise of 0 or more, and stars or kooshball.")
+    if spokes < 1 or coils < 1 or not 0 <= noise <= 1000 or trajectory not in ("stars", "kooshball"):
+        raise InputError("Simulation needs at least 1 spoke and 1 coil, noise of 0 to 1000, and stars or kooshball.")
     grid, random = image.grid, np.random.default_rng(seed)
     slices, samples = grid.shape[0], 2 * max(grid.shape[1:])
     stars = trajectory == "stars"

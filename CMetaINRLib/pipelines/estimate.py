@@ -10,6 +10,7 @@ import torch
 from .. import __version__
 from ..appearance.placement import Placement
 from ..arguments import checks_arguments
+from ..catalogue import named_models
 from ..contours import Contours
 from ..errors import InputError, flag
 from ..fitting.devices import choose_device, computing
@@ -60,6 +61,7 @@ def estimate(
         )
     monitor, stages, where = Monitor(progress, cancelled), STAGES[check_preset(preset)], choose_device(device)
     monitor(0, "Preparing")
+    contours = contours and contours.with_distinct_names()
     with computing(), torch.no_grad():
         networks, placement = load_model(model, where), Placement.of(initial_transform, distortion)
         state = start_fit(*matched_to_scan(prior, contours, placement, reference, networks), scan, networks, where)
@@ -73,8 +75,9 @@ def estimate(
 def provenance_of(model: str | Path, preset: str, device: str) -> dict[str, Any]:
     """Return the versions, model and settings, as JSON values."""
     where = choose_device(device)
+    name = Path(model).stem if Path(model).stem in named_models() else "a file"  # which may be named for a patient
     return {
         "versions": {"cmetainr": __version__, "torch": str(torch.__version__), "numpy": np.__version__},
-        "model": {"name": Path(model).stem, "licence": load_model(model, where).card.get("licence")},
+        "model": {"name": name, "licence": load_model(model, where).card.get("licence")},
         "settings": {"preset": preset, "device": where.type},
     }

@@ -8,6 +8,7 @@ import torch
 from ..appearance.placement import brightness
 from ..appearance.wording import differences
 from ..contours import Contours
+from ..errors import about
 from ..fitting.state import FitState
 from ..measures.rigid import rigid_part
 from ..measures.structures import Movement, clouds, movement
@@ -40,13 +41,14 @@ def result_of(state: FitState, prior: Volume, contours: Contours | None, referen
     shown = lands_in(prior.grid, field) & (reference is None or lands_in(reference.image.grid, field_of(state)))
     maps = maps_of(state, field, shown)
     jacobian, structures = maps.jacobian, contours.structures if contours else ()
-    found = clouds(contours) if contours else ()
-    movements = [movement(each, field, jacobian, prior.grid, source.grid) for each in found]
+    found = zip(clouds(contours), moved.have_voxels(), strict=True) if contours and moved else ()
+    movements = [movement(each, field, jacobian, prior.grid, source.grid, drawn) for each, drawn in found]
     scan = source if isinstance(source, Scan) else None
     simulated, positioned = (scan.simulated, scan.positioned) if scan else (False, True)
     # Simulated data share the distortion of their image; anything from the scanner may be uncorrected.
-    distorted = state.signal.prior.placement.distortion is None and positioned and not simulated
-    evidence = gather_evidence(state, maps, movements, distorted)
+    placement = state.signal.prior.placement
+    distorted = placement.distortion is None and positioned and not simulated
+    evidence = gather_evidence(state, maps, movements, placement.isocentre if distorted else None)
     verdict, reasons = verdict_of(evidence, reference)
     judged = zip(structures, movements, verdicts_of_structures(evidence, verdict), strict=True)
     return Result(
@@ -69,7 +71,7 @@ def result_of(state: FitState, prior: Volume, contours: Contours | None, referen
         scan_identity=source.identity,
         simulated=simulated,
         positioned=positioned,
-        assumptions=[*scan.assumptions] if scan else [FROM_IMAGE],
+        assumptions=assumptions_of(source, prior, contours),
         provenance={},
         differences=by_way_of(reference, differences(state.signal.appearance)),
         reference=reference,
@@ -77,12 +79,19 @@ def result_of(state: FitState, prior: Volume, contours: Contours | None, referen
     )
 
 
+def assumptions_of(scan: Scan | Volume, prior: Volume, contours: Contours | None) -> list[str]:
+    """Return all that the readers of these inputs had to assume or leave out."""
+    own = (
+        [*scan.assumptions] if isinstance(scan, Scan) else [FROM_IMAGE, *about("The on-board image", scan.assumptions)]
+    )
+    return own + about("The prior", prior.assumptions) + about("The contours", contours.assumptions if contours else ())
+
+
 def by_way_of(reference: Reference | None, own: Sequence[str]) -> list[str]:
     """Return the sentences on how a scan differs from the prior, given its `own` on what it was matched to."""
     if reference is None:
         return [*own]
-    steps = (("From the prior to the reference scan", reference.differences), ("From there to this scan", own))
-    return [f"{step}: {each[0].lower()}{each[1:]}" for step, sentences in steps for each in sentences]
+    return about("From the prior to the reference scan", reference.differences) + about("From there to this scan", own)
 
 
 def _onboard(state: FitState, prior: Volume) -> Volume:

@@ -10,7 +10,7 @@ from ..appearance.placement import Placement
 from ..appearance.wording import differences
 from ..arguments import checks_arguments
 from ..contours import Contours
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..fitting.devices import choose_device, computing
 from ..fitting.state import run_stages
 from ..measures.inverse import invert
@@ -64,15 +64,15 @@ def prepare_reference(
         state = start_fit(prior, None, placement, magnitude, load_model(model, where), where)
         state = run_stages(REGISTRATION, state, monitor.part(0.3, 0.9))
         field = field_of(state)
-        evidence = gather_evidence(state, maps_of(state, field, lands_in(prior.grid, field)), (), distorted=False)
+        evidence = gather_evidence(state, maps_of(state, field, lands_in(prior.grid, field)), (), isocentre=None)
     verdict, reasons = verdict_of_registration(evidence)
     return Reference(image, field, verdict, reasons, differences(state.signal.appearance), placed_digest(prior))
 
 
-def _reconstructed(scan: Scan, distortion: Field | None) -> Volume:
+def _reconstructed(scan: Scan, gradient_error: Field | None) -> Volume:
     require_coverage(scan, "The reference scan", "a reference", VOXEL_MM)
     image = reconstruct(scan, keep_phase=True, pixel_mm=PIXEL_MM)
-    if distortion is None:
+    if (distortion := Placement(gradient_error=gradient_error, isocentre=scan.isocentre).distortion) is None:
         return image
     to_raw, (sharpen, halves) = invert(distortion, image.grid), with_midpoints(image.grid)
     warp = Warp(halves, image.grid, components=np.eye(3))
@@ -90,9 +90,13 @@ def matched_to_scan(
         raise InputError(
             "The reference was prepared with another prior. Give that prior, or the reference scan itself."
         )
+    if not np.array_equal(placement.rigid, np.eye(4)):
+        raise InputError(
+            f"A prepared reference holds its own alignment. Give {flag('initial_transform')} only when preparing it."
+        )
     image, moved = reference.image, None
     if contours is not None and networks.regnet.contours is not None:
         moved = propagate(reference.field, image.grid, prior, contours, torch.device("cpu"))[2]
     if prior.identity.patient_id:  # so that the scan is still checked against it
         image = replace(image, identity=prior.identity)
-    return image, moved, Placement(distortion=placement.distortion)
+    return image, moved, Placement(gradient_error=placement.gradient_error)

@@ -12,7 +12,7 @@ from ..appearance.signal import SignalModel
 from ..contours import Contours
 from ..errors import InputError, flag
 from ..fitting.state import FitState
-from ..grid import Grid
+from ..grid import LEAST_VOXEL_MM, Grid, dimensions
 from ..memory import require_memory
 from ..networks.ksregnet import VOXEL_MM
 from ..networks.model import Model
@@ -39,6 +39,7 @@ def start_fit(
     measurement: Measurement
     if isinstance(scan, Scan):
         measurement = KspaceMeasurement.of(positioned(scan, prior.grid), device)
+        placement = replace(placement, isocentre=scan.isocentre)
     else:
         measurement = ImageMeasurement(scan, device)
         if np.iscomplexobj(prior.array) and not np.iscomplexobj(scan.array):  # a magnitude image has no phase to match
@@ -73,6 +74,8 @@ def check_pair(prior: Volume, scan: Scan | Volume, role: str = "scan") -> None:
                 f"The {name} measures {size} mm, and sides of "
                 f"{LEAST_SIDE_MM:.0f} to {MOST_SIDE_MM:.0f} mm are needed. Check its units."
             )
+        if grid.spacing.min() < LEAST_VOXEL_MM:
+            raise InputError(f"The {name} has voxels of {dimensions(grid.spacing[::-1])} mm. Check its units.")
     working_voxels = scan.grid.shape[0] * scan.grid.extent[1:].prod() / VOXEL_MM**2
     samples = scan.data[0].size if isinstance(scan, Scan) else scan.array.size
     needed = 90 * np.prod(scan.grid.shape) + 50 * prior.array.size + 900 * working_voxels + 60 * samples

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..appearance.placement import Placement
 from ..arguments import checks_arguments
 from ..contours import Contours
-from ..errors import InputError, flag
+from ..errors import IncompleteFrame, InputError, flag
 from ..fitting.devices import choose_device, computing
 from ..fitting.state import FitState
 from ..measures.inverse import inverse_at
@@ -20,12 +20,13 @@ from ..measures.jacobian import determinant, displacement_gradient
 from ..measures.structures import clouds
 from ..motion.prediction import Predictor
 from ..networks.model import load_model
+from ..physics.hybrid import to_hybrid_space
 from ..progress import SILENT, Monitor
 from ..quality.evidence import FrameEvidence
 from ..quality.verdicts import verdict_of_frame
 from ..reference import Reference
 from ..scan import Scan
-from ..series import Calibration, Frame
+from ..series import FRAME_SECONDS, Calibration, Frame, check_settings, refuse_beside_calibration
 from ..verdict import Verdict
 from ..volume import Field, Volume
 from .calibration import Following, calibrate, misfit_of, resume, unexplained, with_frame
@@ -81,6 +82,10 @@ class Tracker:
         initial_transform: np.ndarray | None = None,
         distortion: Field | None = None,
     ) -> None:
+        check_settings(calibration_frames, margin, latency, frame_seconds)
+        if calibration is not None:
+            refuse_beside_calibration(reference_scan=reference, initial_transform=initial_transform)
+        contours = contours and contours.with_distinct_names()
         found = zip(contours.structures, clouds(contours), strict=True) if contours else ()
         self._points = {each.name: cloud.even_sample(POINTS) for each, cloud in found if len(cloud.points)}
         if target is not None and target not in self._points:
@@ -88,22 +93,9 @@ class Tracker:
                 f"There is no structure {target}. "
                 f"Give {flag('labels')}, and a {flag('target')} from: {', '.join(self._points)}."
             )
-        if (
-            calibration_frames < 1
-            or not (margin > 0 and 0 <= latency < 10)
-            or not (frame_seconds is None or frame_seconds > 0)
-        ):
-            raise InputError(
-                f"{flag('calibration_frames')}, {flag('margin')} and {flag('frame_seconds')} must be above 0, "
-                f"and {flag('latency')} 0 to 10 seconds."
-            )
         self._digest = hashlib.sha256(prior.array.data).hexdigest()
         if calibration is not None and calibration.prior_digest != self._digest:
             raise InputError("The calibration was made with another prior. Give that prior, or calibrate again.")
-        if calibration is not None and reference is not None:
-            raise InputError(
-                f"A calibration keeps the reference that it was made with. Leave {flag('reference_scan')} out."
-            )
         self.calibration, self.frame_seconds, self._device = calibration, frame_seconds, choose_device(device)
         self._networks, self._passes = load_model(model, self._device), TRACKING_PASSES[check_preset(preset)]
         self._reference = calibration.reference if calibration else reference
@@ -135,9 +127,10 @@ class Tracker:
         arrival = _Arrival(self._next_index if index is None else index, frame, arrived or time.perf_counter())
         self._next_index = arrival.index + 1
         if self.frame_seconds is None:
-            if frame.repetition_time is None:
+            seconds = (frame.repetition_time or 0) * frame.data.shape[1]
+            if not FRAME_SECONDS[0] <= seconds <= FRAME_SECONDS[1]:
                 raise InputError(f"The scan does not say how long a frame takes. Give {flag('frame_seconds')}.")
-            self.frame_seconds = frame.repetition_time * frame.data.shape[1]
+            self.frame_seconds = seconds
         self._check_like_first(frame)
         if self._started:
             return [self._follow(arrival)]
@@ -166,6 +159,13 @@ class Tracker:
             raise InputError(
                 "A frame has another geometry, coils or readout length than the first. Track each scan apart."
             )
+        # A frame that waits would otherwise fail only with the whole calibration.
+        if (
+            not self._started
+            and frame.data.shape != self._first.data.shape
+            and to_hybrid_space(frame).is_stack != to_hybrid_space(self._first).is_stack
+        ):
+            raise IncompleteFrame
 
     def _start(self, scan: Scan, placement: Placement) -> FitState:
         return start_fit(self._moving, self._drawn, placement, scan, self._networks, self._device, holds_out=False)

@@ -67,18 +67,20 @@ def maps_of(state: FitState, field: Field, shown: np.ndarray) -> Maps:
     )
 
 
-def gather_evidence(state: FitState, maps: Maps, movements: Sequence[Movement], distorted: bool) -> Evidence:
+def gather_evidence(
+    state: FitState, maps: Maps, movements: Sequence[Movement], isocentre: np.ndarray | None
+) -> Evidence:
     """Gather the figures of the whole, of each slice and of each structure.
 
     Args:
-        distorted: the scan has gradient distortion that nobody corrected.
+        isocentre: (3,) LPS mm, if the scan has gradient distortion that nobody corrected.
     """
     residual, determinant = maps.residual.array[maps.tissue], maps.determinant.array[maps.tissue]
     (errors, noise), round_trip = held_out_errors(state.checked or state), _round_trip(maps)
     measurement = state.signal.measurement
     return Evidence(
         slice_errors=errors,
-        structures=tuple(_of_structure(each, maps, distorted) for each in movements),
+        structures=tuple(_of_structure(each, maps, isocentre) for each in movements),
         beating=bool(strain_mask(state.displacement, maps.field.grid).max() > BEATING),
         detail_mismatch_percent=detail_mismatch_percent(state.checked or state),
         noise_percent=100 * noise,
@@ -108,14 +110,16 @@ def _round_trip(maps: Maps) -> np.ndarray:
     return np.linalg.norm(vectors + vectors_at(maps.inverse, maps.field.grid.points(indices) + vectors), axis=1)
 
 
-def _of_structure(moving: Movement, maps: Maps, distorted: bool) -> StructureEvidence:
+def _of_structure(moving: Movement, maps: Maps, isocentre: np.ndarray | None) -> StructureEvidence:
     support = Volume(maps.support, maps.field.grid)
+    reach = 0.0 if isocentre is None else np.linalg.norm(moving.points - isocentre, axis=1).max(initial=0)
     return StructureEvidence(
         empty=not moving.volume_ml,
+        vanished=moving.vanished,
         outside_percent=100
         * (moving.outside + (1 - moving.outside) * _mean(intensity_at(support, moving.points) == 0)),
         cut_short=moving.cut_short,
         folded_percent=100 * _mean(intensity_at(maps.determinant, moving.points) <= 0),
         last_stage_change_mm=_mean(intensity_at(maps.last_stage_change, moving.points)),
-        uncorrected_distance_mm=distorted * float(np.linalg.norm(moving.points, axis=1).max(initial=0)),
+        uncorrected_distance_mm=float(reach),
     )

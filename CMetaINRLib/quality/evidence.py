@@ -17,11 +17,13 @@ class StructureEvidence:
     """These figures describe the part of one structure that lands inside the scan.
 
     Attributes:
+        vanished: it lands in the scan, and yet fills none of its voxels.
         cut_short: it reaches an edge of the prior beyond which the scan goes on.
         uncorrected_distance_mm: its reach from the isocentre, if the scan's distortion is unknown; else 0.
     """
 
     empty: bool
+    vanished: bool
     outside_percent: float
     cut_short: bool
     folded_percent: float

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ..errors import about
 from ..reference import Reference
 from ..verdict import Verdict
 from .evidence import Evidence, FrameEvidence
@@ -71,6 +72,7 @@ STRUCTURE = (
     Limit("outside_percent", 1, NEVER, "{:.0f}% of it lies outside the scan, so its moved contour is incomplete."),
     Limit("cut_short", 0.5, NEVER, "It reaches the edge of the prior, so its moved contour may stop short."),
     Limit("empty", 0.5, NEVER, "Its contour is empty."),
+    Limit("vanished", 0.5, NEVER, "It is thinner than the scan's voxels, so its moved contour is empty."),
     Limit("last_stage_change_mm", 1.5, NEVER, DRIFTING),
     Limit(
         "uncorrected_distance_mm",
@@ -140,6 +142,6 @@ def verdict_of_frame(evidence: FrameEvidence, reference: Reference | None) -> tu
 def _resting_on(reference: Reference | None, verdict: Verdict, reasons: list[str]) -> tuple[Verdict, list[str]]:
     if reference is None:
         return verdict, reasons
-    inherited = [f"In the reference scan: {reason[0].lower()}{reason[1:]}" for reason in reference.reasons]
+    inherited = about("In the reference scan", reference.reasons)
     gravest_first = reasons + inherited if verdict == REJECTED else inherited + reasons
     return Verdict.worst([verdict, reference.verdict]), gravest_first

@@ -34,7 +34,7 @@ class Patient:
 
 
 def _stem(path: Path) -> str:
-    return path.name.removesuffix(".gz").rpartition(".")[0]
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
 def _images_and_contours(folder: Path) -> list[tuple[Path, Path | None]]:

@@ -1,151 +1,239 @@
 """Moving another volume, or points, with a saved result."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
-from ..errors import InputError
+from ..errors import InputError, about
 from ..grid import Grid
-from ..io.images import NIFTI, has_suffix, read_field, read_volume, write_volume
+from ..io.guard import Guard
+from ..io.images import NIFTI, has_suffix, read_volume, write_volume
 from ..io.landmarks import Landmarks, read_landmarks
-from ..io.results import read_identities
-from ..io.staging import staged_folder
+from ..io.staging import staged_file
 from ..io.tables import write_csv
+from ..io.transforms import frames_registered, read_rigid
 from ..memory import require_memory
-from ..volume import Field, Volume
-from .export import caution, usable_report
+from ..volume import Volume
+from .jobs import File
+from .onboard_frame import onboard_frame, require_onboard_frame
+from .point_maps import Motion, values_at
+from .saved import Saved, open_result
 
-DESTINATIONS = ("onboard", "prior")
-POINT_STEPS, POINT_TOLERANCE_MM = 20, 0.05
-
-
-def _at(values: np.ndarray, grid: Grid, points: np.ndarray, order: int = 1) -> np.ndarray:
-    """(slices, rows, columns) at (..., 3) LPS points; the border continues outside the grid."""
-    return ndimage.map_coordinates(values, np.moveaxis(grid.indices(points), -1, 0), order=order, mode="nearest")
+SIDES = {"onboard": "on-board", "prior": "prior"}
+Listener = Callable[[list[str]], object]
 
 
-def _displaced(field: Field, points: np.ndarray) -> np.ndarray:
-    return points + np.stack([_at(field.vectors[..., axis], field.grid, points) for axis in range(3)], -1)
+@dataclass(frozen=True)
+class _Side:
+    """This is the prior or the on-board anatomy, with its Frame of Reference UID and the other's, if they are known."""
+
+    name: str
+    frame: str | None
+    other_frame: str | None
+
+    def is_left_by(self, image: Volume) -> bool:
+        """Whether an image states that it lies elsewhere."""
+        own = image.identity.frame_of_reference
+        return own not in (None, self.frame) and bool(self.frame or own == self.other_frame)
+
+    def check(self, image: Volume, path: File, registered: bool) -> None:
+        """Refuse an image that would move without complaint, and wrongly."""
+        if self.is_left_by(image) and image.identity.frame_of_reference == self.other_frame and not registered:
+            remedy = (
+                "" if self.frame or self.name == "prior" else " If both share one, show it with --onboard-reference."
+            )
+            raise InputError(
+                f"{path} is not in the {self.name} frame of reference but in the other, so --to is the wrong way round."
+                + remedy
+            )
+        if self.is_left_by(image) and not registered:
+            raise InputError(
+                f"{path} is not in the {self.name} frame of reference. Give its registration as --initial-transform."
+            )
 
 
-class Motion:
-    """A saved result as two maps of (..., 3) LPS points. Each gives NaN for a point that the scan did not see."""
-
-    def __init__(self, folder: Path) -> None:
-        self.field, self.inverse = read_field(folder / "displacement.nrrd"), read_field(folder / "inverse.nrrd")
-
-    def to_prior(self, points: np.ndarray) -> np.ndarray:
-        """Where on-board points were in the prior."""
-        return np.where(self.field.grid.contains(points)[..., None], _displaced(self.field, points), np.nan)
-
-    def to_onboard(self, points: np.ndarray) -> np.ndarray:
-        """Where prior points are on board."""
-        moved = _displaced(self.inverse, points).reshape(-1, 3)
-        targets, unsettled = points.reshape(-1, 3), np.arange(len(moved))
-        # The saved inverse is coarse, so its answer is refined until the field itself leads back to the point.
-        for _ in range(POINT_STEPS):
-            arrived = _displaced(self.field, moved[unsettled])
-            misses = np.linalg.norm(arrived - targets[unsettled], axis=-1) > POINT_TOLERANCE_MM
-            unsettled, arrived = unsettled[misses], arrived[misses]
-            if not len(unsettled):
-                break
-            moved[unsettled] += _displaced(self.inverse, targets[unsettled]) - _displaced(self.inverse, arrived)
-        moved[~self.field.grid.contains(moved)] = np.nan
-        moved[unsettled] = np.nan
-        return moved.reshape(points.shape)
+def _sides(saved: Saved, to: str, onboard_reference: File | None) -> tuple[_Side, _Side]:
+    """Return the anatomy that the data start on, and the one that they end on."""
+    frames = saved.prior.frame_of_reference, onboard_frame(saved, onboard_reference)
+    prior, onboard = _Side("prior", *frames), _Side("on-board", *frames[::-1])
+    return (prior, onboard) if to == "onboard" else (onboard, prior)
 
 
-def _check(source: Path, to: str, output: Path, suffixes: tuple[str, ...], moving: Path) -> None:
-    if to not in DESTINATIONS:
-        raise InputError(f"Nothing can be moved to '{to}'. Choose from {', '.join(DESTINATIONS)}.")
+def _check(to: str, output: Path, suffixes: tuple[str, ...]) -> None:
+    if to not in SIDES:
+        raise InputError(f"Nothing can be moved to '{to}'. Choose from {', '.join(SIDES)}.")
     if not has_suffix(output, suffixes):
         raise InputError(f"The output {output} must end in {' or '.join(suffixes)}. Rename it.")
-    if output.exists() and (output.resolve() == moving.resolve() or output.resolve().parent == source.resolve()):
-        raise InputError(f"The output would replace {output}, which may be an input. Give it another name.")
 
 
-def _check_owner(source: Path, volume: Volume, path: Path, side: str) -> None:
-    """A volume of another patient, or on the wrong side of the field, would move without complaint."""
-    prior, scan = read_identities(source)
-    patient, frame = prior.patient_id or scan.patient_id, (prior if side == "prior" else scan).frame_of_reference
-    if patient and volume.identity.patient_id not in (None, patient):
+def _read(saved: Saved, path: File, series: int | str | None, option: str) -> Volume:
+    image, patient = read_volume(path, series, allow_blank=True, option=option), saved.prior.patient_id
+    if (patient := patient or saved.scan.patient_id) and image.identity.patient_id not in (None, patient):
         raise InputError(f"{path} is of another patient than the result. Give this patient's volume.")
-    if frame and volume.identity.frame_of_reference not in (None, frame):
-        raise InputError(
-            f"{path} is not in the {side} frame of reference. Check --to, or register it to that image first."
-        )
+    return image
 
 
 def apply_to_volume(
-    result_dir: Path | str,
-    volume: Path | str,
+    result_dir: File,
+    volume: File,
     to: str,
-    output: Path | str,
+    output: File,
     fill: float = 0.0,
     nearest: bool = False,
-    reference: Path | str | None = None,
+    reference: File | None = None,
     series: int | str | None = None,
     reviewed: bool = False,
+    *,
+    reference_series: int | str | None = None,
+    initial_transform: File | None = None,
+    onboard_reference: File | None = None,
+    on_assumptions: Listener | None = None,
 ) -> float:
     """Resample a volume onto the other anatomy, and return the share of the output's voxels that got `fill`.
 
-    Values are interpolated, not scaled by the change of volume.
+    Values are interpolated, not scaled by the change of volume. An RTDOSE can be written as one, in a .dcm file.
 
     Args:
         to: "onboard" for a volume on the prior anatomy, such as a CT; "prior" for an on-board one, such as a dose.
         fill: the value where either the scan or the volume has no data.
         nearest: take the nearest voxel, as labels need.
         reference: an image whose grid the output takes. By default it has the field's extent, and the scan's voxels.
+        series, reference_series: which volume of each, if it holds several.
+        initial_transform: a rigid ITK transform from the anatomy that the volume starts on to the volume; or a DICOM
+            Spatial Registration of the volume, or of the reference, to its anatomy.
+        onboard_reference: DICOM of the on-board session, for its frame of reference if the scan stated none.
+        on_assumptions: called with the sentences on what the result and this call assumed.
     """
-    source, path, output = Path(result_dir), Path(volume), Path(output)
-    _check(source, to, output, (".nrrd", ".mha", *NIFTI), path)
-    report = usable_report(source, reviewed)
-    moving, motion = read_volume(path, series, allow_blank=True), Motion(source)
-    _check_owner(source, moving, path, "prior" if to == "onboard" else "on-board")
-    if reference:
-        like = read_volume(reference, allow_blank=True)
-        _check_owner(source, like, Path(reference), "on-board" if to == "onboard" else "prior")
-        grid = like.grid
+    output = Path(output)
+    _check(to, output, (".nrrd", ".mha", *NIFTI, ".dcm"))
+    if abs(fill) > np.finfo(np.float32).max or (reference_series and not reference):
+        raise InputError("--fill must be finite, and --reference-series needs --reference.")
+    saved = open_result(Path(result_dir), reviewed, identities=True)
+    guard = Guard(output.parent, [volume, reference, initial_transform], saved.origin)
+    (start, end), moving = _sides(saved, to, onboard_reference), _read(saved, volume, series, "series")
+    like = _read(saved, reference, reference_series, "reference_series") if reference else None
+
+    to_volume = from_grid = np.eye(4)
+    frame = like.identity.frame_of_reference if like else None
+    of_reference = bool(
+        initial_transform
+        and frame in frames_registered(initial_transform) - {end.frame}
+        and not start.is_left_by(moving)
+    )
+    start.check(moving, volume, bool(initial_transform) and not of_reference)
+    if like and reference:
+        end.check(like, reference, of_reference)
+    if initial_transform and of_reference:
+        from_grid = read_rigid(initial_transform, frame, end.frame)
+    elif initial_transform:
+        to_volume = read_rigid(initial_transform, start.frame, moving.identity.frame_of_reference)
+
+    grid = like.grid if like else _default_grid(saved, to)
+    assumptions = about("The volume", moving.assumptions) + about("The reference", like.assumptions if like else ())
+    write: Callable[[Volume, Path], object]
+    if has_suffix(output, (".dcm",)):
+        from ..io.dicom.registration import upright_grid
+
+        grid = grid if like else upright_grid(grid)
+        write = _dose_writer(saved, Path(volume), moving, frame or end.frame, to)
     else:
-        grid = motion.field.grid if to == "onboard" else _at_scan_resolution(motion.inverse.grid, motion.field.grid)
-    require_memory(16 * np.prod(grid.shape, dtype=float), "The moved volume", "Give a coarser --reference.")
+        description = saved.description(f"moved to {to}")
+        write = lambda moved, path: write_volume(moved, path, description)  # noqa: E731
+    motion = Motion(saved.field, saved.inverse)
     pull = motion.to_prior if to == "onboard" else motion.to_onboard
+    guard.displaced([output.name])
+    moved, filled = _resampled(
+        moving, grid.moved(from_grid), lambda points: _mapped(to_volume, pull(points)), fill, nearest
+    )
+    if filled == 1:
+        raise InputError(f"{volume} lies wholly outside the field. Check --to, and that it is this patient's volume.")
+    with staged_file(guard, output.name) as path:
+        write(Volume(moved, grid), path)
+    if on_assumptions:
+        on_assumptions(saved.assumptions + assumptions)
+    return filled
+
+
+def _default_grid(saved: Saved, to: str) -> Grid:
+    scan, reach = saved.field.grid, saved.inverse.grid
+    return scan if to == "onboard" else reach.resized(np.round(reach.extent / scan.spacing_along(reach.axes)).clip(1))
+
+
+def _mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def _resampled(
+    moving: Volume, grid: Grid, pull: Callable[[np.ndarray], np.ndarray], fill: float, nearest: bool
+) -> tuple[np.ndarray, float]:
+    """Return the values at the points to which `pull` takes a grid's, and the share of those that got `fill`."""
+    require_memory(16 * np.prod(grid.shape, dtype=float), "The moved volume", "Give a coarser --reference.")
     moved, filled = np.full(grid.shape, fill, moving.array.dtype), 0
     plane = np.moveaxis(np.indices((1, *grid.shape[1:]))[:, 0], 0, -1)
     for index in range(grid.shape[0]):
         points = pull(grid.points(plane + np.array([index, 0, 0])))
         inside = moving.grid.contains(points)
-        moved[index][inside] = _at(moving.array, moving.grid, points[inside], 0 if nearest else 1)
+        moved[index][inside] = values_at(moving.array, moving.grid, points[inside], 0 if nearest else 1)
         filled += int((~inside).sum())
-    if filled == moved.size:
-        raise InputError(f"{path} lies wholly outside the field. Check --to, and that it is this patient's volume.")
-    with staged_folder(output.parent) as scratch:
-        write_volume(Volume(moved, grid), scratch / output.name, f"{caution(report)}: moved to {to}")
-    return filled / moved.size
+    return moved, filled / moved.size
 
 
-def _at_scan_resolution(grid: Grid, scan: Grid) -> Grid:
-    spacing = 1 / np.linalg.norm(grid.axes @ scan.axes.T / scan.spacing, axis=1)
-    return grid.resized(np.maximum(1, np.round(grid.extent / spacing)))
+def _dose_writer(
+    saved: Saved, source: Path, dose: Volume, frame: str | None, to: str
+) -> Callable[[Volume, Path], None]:
+    """Check that a dose can be written in the `frame` of reference, and return the function that does so."""
+    from ..io.dicom.exported import Export, save
+    from ..io.dicom.files import tolerating_invalid_values
+    from ..io.dicom.moved_dose import dose_header, moved_dose
+
+    original = dose_header(source, dose)
+    if to == "prior" and not frame:
+        raise InputError("The prior's frame of reference is unknown. Give the DICOM planning image as --reference.")
+    export = Export(
+        dose.identity.dicom or {}, "dose", require_onboard_frame(saved, frame), saved.caution, saved.assumptions
+    )
+
+    @tolerating_invalid_values()
+    def write(moved: Volume, path: Path) -> None:
+        save(moved_dose(moved, original, export), path)
+
+    return write
 
 
 def apply_to_points(
-    result_dir: Path | str, points: Path | str, to: str, output: Path | str, reviewed: bool = False
+    result_dir: File,
+    points: File,
+    to: str,
+    output: File,
+    reviewed: bool = False,
+    *,
+    initial_transform: File | None = None,
+    onboard_reference: File | None = None,
+    on_assumptions: Listener | None = None,
 ) -> Landmarks:
     """Move the points of a file to the anatomy `to`, and write them as CSV in LPS mm.
 
     A point that the scan did not see is NaN in the return value, and has empty coordinates in the file.
+    The other arguments are those of `apply_to_volume`.
     """
-    source, output = Path(result_dir), Path(output)
-    _check(source, to, output, (".csv",), Path(points))
-    label = caution(usable_report(source, reviewed))
-    (names, positions), motion = read_landmarks(points), Motion(source)
+    output = Path(output)
+    _check(to, output, (".csv",))
+    saved = open_result(Path(result_dir), reviewed, identities=bool(initial_transform or onboard_reference))
+    (names, positions), motion = read_landmarks(points), Motion(saved.field, saved.inverse)
+    start = _sides(saved, to, onboard_reference)[0]
+    if initial_transform:
+        positions = _mapped(np.linalg.inv(read_rigid(initial_transform, start.frame)), positions)
     moved = motion.to_onboard(positions) if to == "onboard" else motion.to_prior(positions)
     rows = [
-        (name, None, None, None, "Outside the field") if np.isnan(point).any() else (name, *point.round(3), label)
+        (name, None, None, None, "Outside the field")
+        if np.isnan(point).any()
+        else (name, *point.round(3), saved.caution)
         for name, point in zip(names, moved, strict=True)
     ]
-    with staged_folder(output.parent) as scratch:
-        write_csv(scratch / output.name, ("name", "l", "p", "s", "note"), rows)
+    with staged_file(Guard(output.parent, [points], saved.origin), output.name) as path:
+        write_csv(path, ("name", "l", "p", "s", "note"), rows)
+    if on_assumptions:
+        on_assumptions(saved.assumptions)
     return Landmarks(names, moved)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..io.contours import read_label_map, write_contours
+from ..io.guard import Guard
 from ..io.images import read_field, write_field, write_volume
 from ..io.mrd import write_mrd
 from ..io.staging import staged_folder
@@ -29,7 +30,7 @@ def write_demo_case(folder: Path | str) -> None:
     """Write prior.nrrd, labels.nrrd and kspace.mrd, and the answer as true_displacement.nrrd and true_labels.nrrd."""
     phantom = Phantom()
     image, contours, field = phantom.moved()
-    with staged_folder(Path(folder), last="kspace.mrd") as scratch:
+    with staged_folder(Guard(Path(folder)), last="kspace.mrd") as scratch:
         write_volume(phantom.prior, scratch / "prior.nrrd")
         write_contours(phantom.contours, scratch / "labels.nrrd")
         write_mrd(simulate(image, 13), scratch / "kspace.mrd")
@@ -57,6 +58,6 @@ def run_demo(
     write_demo_case(case)
     files = {"prior": case / "prior.nrrd", "labels": case / "labels.nrrd", "kspace": case / "kspace.mrd"}
     result = estimate_files(EstimateJob(**files, output=Path(folder, "result"), device=device), monitor.part(0.4, 1))  # type: ignore[arg-type]
-    with staged_folder(Path(folder)) as scratch:
+    with staged_folder(Guard(Path(folder))) as scratch:
         contact_sheet([*pictures(result).items()][:4]).save(scratch / "demo.png")
     return result, score_demo(case, result.field)

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arguments import require_within
 from ..contours import Contours
 from ..errors import InputError
+from ..io.guard import Guard
+from ..io.scan_options import COUNTS
 from ..io.staging import staged_folder
 from ..io.tables import write_csv
 from ..measures.agreement import compare_masks, structural_similarity
@@ -65,7 +68,7 @@ def _save(scores: list[_Score], folder: Path) -> list[dict[str, float]]:
     statistics = {"Mean": np.nanmean(table, 1), "Least": np.nanmin(table, 1), "Greatest": np.nanmax(table, 1)}
     header = ["spokes", *MEASURES]
     means = [[count, *row] for count, row in zip(counts, statistics["Mean"].round(4).tolist(), strict=True)]
-    with staged_folder(folder, last="summary.csv") as scratch:
+    with staged_folder(Guard(folder), last="summary.csv") as scratch:
         rows = [[*each[:3], *np.round(each.values, 4).tolist()] for each in scores]
         write_csv(scratch / "scores.csv", ["patient", "spokes", "verdict", *MEASURES], rows)
         write_csv(scratch / "summary.csv", header, means)
@@ -88,6 +91,9 @@ def evaluate(
     cancelled: CancelCallback | None = None,
 ) -> list[dict[str, float]]:
     """Write scores.csv, summary.csv and one plot per measure, and return the means for each number of spokes."""
+    for count in spokes:
+        require_within("spokes", count, *COUNTS)
+    Guard(Path(output)).displaced(["summary.csv"])
     files, scores = find_patients(Path(cohort)), []
     names = split([*files], max(validate_every, 0))[1]
     if not names:

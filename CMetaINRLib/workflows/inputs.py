@@ -1,5 +1,6 @@
 """The prior, from an image or from a fully sampled scan."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +24,11 @@ def read_prior(path: Path | str, series: int | str | None = None, options: ScanO
     if not is_kspace(path):
         return read_volume(path, series)
     scan = read_scan(path, options)
+    frames = [0] if scan.frames is None else np.unique(scan.frames).tolist()
+    chosen = frames[choose(path, [f"frame {frame}" for frame in frames], series)]
     if scan.frames is not None:
-        frames = np.unique(scan.frames)
-        scan = scan.select(scan.frames == frames[choose(path, [f"frame {frame}" for frame in frames], series)])
+        scan = scan.select(scan.frames == chosen)
     require_coverage(scan, str(path), "a prior")
     from ..physics.reconstruction import reconstruct
 
-    return reconstruct(scan, keep_phase=True)
+    return replace(reconstruct(scan, keep_phase=True), assumptions=scan.assumptions)

@@ -1,19 +1,20 @@
 """What a file holds, and what would be assumed in using it."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, unused
 from ..grid import Grid
 from ..io.contours import structure_names
+from ..io.guard import REPORT, Guard
+from ..io.image_file import DISPLACEMENT_INTENT, INTENT, NOTES, VECTOR_INTENT
 from ..io.images import (
-    DISPLACEMENT_INTENT,
-    METAIMAGE,
+    IMAGES,
     NIFTI,
-    NRRD,
     has_suffix,
     is_dicom,
     list_volumes,
@@ -23,15 +24,16 @@ from ..io.images import (
     write_volume,
 )
 from ..io.kspace import read_scan
-from ..io.results import REPORT, read_report
+from ..io.results import read_report
 from ..io.scan_options import AS_STORED, ScanOptions
-from ..io.staging import replaced_file
+from ..io.staging import staged_file
 from ..io.units import is_stack
 from ..physics.coverage import coverage
 from ..scan import Scan
 from ..volume import Volume
 
-IMAGES = NRRD + NIFTI + METAIMAGE
+PREVIEW_NOTE = "A preview from cmetainr inspect"
+FIELD_INTENTS = (DISPLACEMENT_INTENT, VECTOR_INTENT)
 PREVIEW_PIXELS = 512
 OVERLAP_POINTS = 24  # along each axis
 
@@ -42,6 +44,7 @@ def inspect_file(
     prior: Grid | None = None,
     series: int | str | None = None,
     preview: Path | str | None = None,
+    option: str = "series",
 ) -> dict[str, Any]:
     """A summary in JSON values. Sizes are in the order x, y, z, and no patient identifier is included.
 
@@ -50,34 +53,33 @@ def inspect_file(
     Args:
         prior: if given, `overlap` is the share of this file's field of view that lies in the prior's.
         preview: where to save the image, gridded if need be: three planes as .png, or the volume as .nrrd or .nii.gz.
+        option: the name of `series` in a message.
     """
     path = Path(path)
-    if preview and not has_suffix(Path(preview), (".png", ".nrrd", *NIFTI)):
-        raise InputError(f"The preview {preview} must end in .png, .nrrd or .nii.gz. Rename it.")
-    if preview and Path(preview).resolve() == path.resolve():
-        raise InputError(f"The preview would replace {path}. Give it another name.")
+    save = _preview_writer(Path(preview), path) if preview else None
     if (path / REPORT).is_file() and not preview:
         report = read_report(path)
         return {"kind": "result", **{key: report.get(key) for key in ("verdict", "simulated", "reasons")}}
     if not (is_dicom(path) or has_suffix(path, IMAGES)):
         scan = read_scan(path, options, allow_unknown_size=True)
-        if preview:
+        if save:
             from ..physics.reconstruction import reconstruct
 
-            _save_preview(reconstruct(scan), Path(preview))
-        return _scan_summary(scan, prior)
+            save(reconstruct(scan))
+        notes = [] if series is None else [unused(option, "the file is k-space")]
+        return _scan_summary(replace(scan, assumptions=(*scan.assumptions, *notes)), prior)
     if not preview and (names := structure_names(path)):
         return {"kind": "contours", "structures": names}
     volumes = list_volumes(path)
     if len(volumes) > 1 and series is None and not preview:
-        if not is_dicom(path) and read_image_file(path).keys.get("intent_code") == DISPLACEMENT_INTENT:
+        if not is_dicom(path) and read_image_file(path).keys.get(INTENT) in FIELD_INTENTS and len(volumes) == 3:
             field = read_field(path)
             longest = float(np.linalg.norm(field.vectors, axis=-1).max())
             return {"kind": "field", **_grid_summary(field.grid, prior), "longest_mm": longest}
         return {"kind": "volumes", "volumes": volumes}
-    volume = read_volume(path, series)
-    if preview:
-        _save_preview(volume, Path(preview))
+    volume = read_volume(path, series, option=option)
+    if save:
+        save(volume)
     values = np.abs(volume.array) if np.iscomplexobj(volume.array) else volume.array
     return {
         "kind": "image",
@@ -85,6 +87,10 @@ def inspect_file(
         "complex": np.iscomplexobj(volume.array),
         "range": [float(values.min()), float(values.max())],
         "dicom": volume.identity.dicom is not None,
+        "assumptions": [
+            *volume.assumptions,
+            *options.unused((each.name for each in fields(options)), "the file is an image"),
+        ],
     }
 
 
@@ -134,12 +140,30 @@ def _scan_summary(scan: Scan, prior: Grid | None) -> dict[str, Any]:
     }
 
 
-def _save_preview(volume: Volume, path: Path) -> None:
-    with replaced_file(path) as scratch:
-        if path.suffix.lower() == ".png":
-            _save_planes(volume, scratch)
-        else:
-            write_volume(volume, scratch)
+def _preview_writer(preview: Path, source: Path) -> Callable[[Volume], None]:
+    """Check a preview's name. A volume must not pass for someone's image, so it replaces only another preview."""
+    if not has_suffix(preview, (".png", ".nrrd", *NIFTI)):
+        raise InputError(f"The preview {preview} must end in .png, .nrrd or .nii.gz. Rename it.")
+    guard, picture = Guard(preview.parent, [source]), has_suffix(preview, (".png",))
+    guard.displaced([preview.name])
+    if preview.exists() and not picture and not _is_preview(preview):
+        raise InputError(f"The preview would replace {preview}, which is not a preview. Give it another name.")
+
+    def save(volume: Volume) -> None:
+        with staged_file(guard, preview.name) as scratch:
+            if picture:
+                _save_planes(volume, scratch)
+            else:
+                write_volume(volume, scratch, PREVIEW_NOTE)
+
+    return save
+
+
+def _is_preview(path: Path) -> bool:
+    try:
+        return read_image_file(path).keys.get(NOTES) == PREVIEW_NOTE
+    except InputError:
+        return False
 
 
 def _save_planes(volume: Volume, path: Path) -> None:

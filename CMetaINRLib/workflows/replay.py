@@ -4,6 +4,7 @@ import socket
 import time
 from pathlib import Path
 
+from ..arguments import require_within
 from ..errors import InputError
 from ..io.reading import reading
 
@@ -12,13 +13,14 @@ ANSWER_SECONDS = 600  # the server closes only after it has calibrated and saved
 
 def replay(kspace: Path | str, port: int = 9002, host: str = "127.0.0.1", speed: float = 1.0) -> int:
     """Send one readout per repetition time, or `speed` times as fast, and return how many were sent."""
+    require_within("speed", speed, 0.001, 1e9)
     import ismrmrd
 
     with reading(Path(kspace), "an ISMRMRD file"), ismrmrd.File(str(kspace), "r") as file:
         dataset = file[next(iter(file))]
         header, acquisitions = dataset.header, dataset.acquisitions[:]
-    if not (header.sequenceParameters and header.sequenceParameters.TR) or not speed > 0:
-        raise InputError("Replay needs a TR in the file's header, and a --speed above 0.")
+    if not (header.sequenceParameters and header.sequenceParameters.TR):
+        raise InputError("Replay needs a TR in the file's header. Convert it with one.")
     interval = header.sequenceParameters.TR[0] / 1000 / speed
     try:
         with socket.create_connection((host, port), ANSWER_SECONDS) as connection, connection.makefile("wb") as stream:

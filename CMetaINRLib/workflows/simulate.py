@@ -3,17 +3,21 @@
 from pathlib import Path
 from typing import Any
 
+from ..errors import about
+from ..io.guard import Guard
 from ..io.images import read_volume
 from ..io.mrd import write_mrd
-from ..io.staging import staged_folder
+from ..io.staging import staged_file
+
+NAME = "kspace.mrd"
 
 
-def simulate_file(image: Path | str, output: Path | str, series: int | str | None = None, **sampling: Any) -> Path:
-    """Write `kspace.mrd` into the `output` folder; `sampling` goes to `simulate`."""
+def simulate_file(image: Path | str, output: Path | str, series: int | str | None = None, **sampling: Any) -> list[str]:
+    """Write `kspace.mrd` into the `output` folder, and return what was assumed. `sampling` goes to `simulate`."""
     volume = read_volume(image, series)
     from ..physics.simulation import simulate
 
     scan = simulate(volume, **sampling)
-    with staged_folder(Path(output)) as scratch:
-        write_mrd(scan, scratch / "kspace.mrd")
-    return Path(output) / "kspace.mrd"
+    with staged_file(Guard(Path(output), [image]), NAME) as scratch:
+        write_mrd(scan, scratch)
+    return about("The image", volume.assumptions)

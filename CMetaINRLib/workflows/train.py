@@ -35,8 +35,8 @@ def train(
         raise InputError(f"{output} exists already. Name another --output, or move that model away.")
     if min(settings.steps, settings.meta_steps, settings.seed, settings.validate_every) < 0 or settings.batch < 1:
         raise InputError("Steps, --seed and --validate-every cannot be negative, and --batch must be at least 1.")
-    if settings.validate_every == 1 or not settings.rate > 0 or not 0 <= settings.measured_share <= 1:
-        raise InputError("--validate-every must be 0 or at least 2, --rate above 0, and --measured-share 0 to 1.")
+    if settings.validate_every == 1 or not 1e-9 <= settings.rate <= 1 or not 0 <= settings.measured_share <= 1:
+        raise InputError("--validate-every must be 0 or at least 2, --rate 1e-9 to 1, and --measured-share 0 to 1.")
     files = find_patients(Path(settings.cohort)) if settings.cohort else {}
     training, validation = (
         [read_patient(name, files[name]) for name in names] for names in split([*files], settings.validate_every)

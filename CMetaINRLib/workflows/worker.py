@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from ..errors import Cancelled, one_line
+from ..errors import Cancelled, about, one_line
 from ..identity import ANONYMOUS, Identity
 from ..io.scan_options import ScanOptions
 from ..memory import tune_process
@@ -77,9 +77,11 @@ def _load(call: Call, folder: str, prior: str, labels: str, series: int | None, 
     volume = read_prior(prior, series, ScanOptions(**scan_options))
     values = abs(volume.array) if volume.array.dtype.kind == "c" else volume.array
     write_image(values, volume.grid, Path(folder, "prior.nrrd"))
+    assumptions = about("The prior", volume.assumptions)
     if labels:
-        write_contours(read_contours(labels, volume), Path(folder, "labels.nrrd"))
-    return {"origin": _origin(volume)}
+        write_contours(contours := read_contours(labels, volume), Path(folder, "labels.nrrd"))
+        assumptions += about("The contours", contours.assumptions)
+    return {"origin": _origin(volume), "assumptions": assumptions}
 
 
 def _identity(source: Json | None) -> Identity:

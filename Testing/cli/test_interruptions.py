@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from CMetaINRLib.cli import main
+from CMetaINRLib.io.results import read_report
 
 resource = pytest.importorskip("resource", reason="needs POSIX limits and signals")
 COMMANDS = {
@@ -63,7 +64,7 @@ def files_of_at_most(size: int):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "track"])
 def test_a_full_disk(name, clinic_folder, capsys):
     command, earlier = earlier_output(name)
     largest = max(map(len, earlier.values()))
@@ -76,6 +77,15 @@ def test_a_full_disk(name, clinic_folder, capsys):
         now = files()
         assert now.keys() >= earlier.keys()
         assert set(now.values()) == set(earlier.values())
+
+
+def test_a_series_keeps_its_frames_if_its_calibration_finds_no_room(clinic_folder, capsys):
+    command, earlier = earlier_output("track")
+    with files_of_at_most(max(map(len, earlier.values())) - 20):
+        assert main(command) == 2
+    assert "The first 4 frames are saved in out. Not saved: calibration.safetensors." in capsys.readouterr().err
+    assert set(files().values()) >= set(earlier.values())
+    assert len(read_report("out")["frames"]) == len([*Path("out/frames").iterdir()]) == 4
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Sample files, made with other people's writers and with sums that can be checked by eye."""
 
 import json
+import shutil
+import subprocess
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -15,6 +17,11 @@ from scipy.spatial.transform import Rotation
 
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data is not here")
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
 
 # Everything here is in a scanner's order: x, y, z.
 ROTATION = Rotation.from_rotvec([0.3, -0.2, 0.4]).as_matrix()  # the columns are the axes
@@ -66,7 +73,9 @@ def acquisitions(k, stored=None, axes=ROTATION.T, centre=18):
     return lines
 
 
-def mrd_xml(encoded=(36, 18, 5), recon=MATRIX, voxel=VOXEL, centre_partition=2, extra="", trajectory="radial"):
+def mrd_xml(
+    encoded=(36, 18, 5), recon=MATRIX, voxel=VOXEL, centre_partition=2, extra="", trajectory="radial", last_partition=""
+):
     def space(matrix):
         sizes = ("".join(f"<{a}>{v}</{a}>" for a, v in zip("xyz", p, strict=True)) for p in (matrix, matrix * voxel))
         return "<matrixSize>{}</matrixSize><fieldOfView_mm>{}</fieldOfView_mm>".format(*sizes)
@@ -74,7 +83,8 @@ def mrd_xml(encoded=(36, 18, 5), recon=MATRIX, voxel=VOXEL, centre_partition=2, 
     return (
         f'<ismrmrdHeader xmlns="http://www.ismrm.org/ISMRMRD">{extra}<encoding>'
         f"<encodedSpace>{space(np.array(encoded))}</encodedSpace><reconSpace>{space(np.array(recon))}</reconSpace>"
-        f"<encodingLimits><kspace_encoding_step_2><center>{centre_partition}</center></kspace_encoding_step_2>"
+        f"<encodingLimits><kspace_encoding_step_2><maximum>{last_partition}</maximum>"
+        f"<center>{centre_partition}</center></kspace_encoding_step_2>"
         f"</encodingLimits><trajectory>{trajectory}</trajectory></encoding></ismrmrdHeader>"
     )
 
@@ -109,6 +119,11 @@ def positions(image):
 def assert_same_place(grid, image):
     ours = grid.points(np.moveaxis(np.indices(grid.shape), 0, -1))
     np.testing.assert_allclose(ours, positions(image), atol=2e-3)
+
+
+def validator_errors(folder):
+    runs = (subprocess.run(["dciodvfy", file], capture_output=True, text=True) for file in folder.rglob("*.dcm"))
+    return {line for run in runs for line in run.stderr.splitlines() if "Error" in line or "Abort" in line}
 
 
 def dataset(**attributes):
@@ -151,15 +166,49 @@ def save_series(folder, image, prefix="", **attributes):
     return folder
 
 
-def save_rtstruct(path, structures, frame=PRIOR_FRAME):
-    """`structures` maps each name to its polygons, each (points, 3) LPS mm."""
+def save_rtstruct(path, structures, frame=PRIOR_FRAME, types=()):
+    """`structures` pairs each name with its polygons, each (points, 3) LPS mm. `types` are those of the first ones."""
     rois, drawn = [], []
-    for number, (name, polygons) in enumerate(structures.items(), 1):
+    for number, (name, polygons) in enumerate(structures.items() if isinstance(structures, dict) else structures, 1):
         rois.append(dataset(ROINumber=number, ROIName=name, ReferencedFrameOfReferenceUID=frame))
-        outlines = [dataset(ContourGeometricType="CLOSED_PLANAR", ContourData=text(np.ravel(p))) for p in polygons]
+        outlines = [
+            dataset(ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(p), ContourData=text(np.ravel(p)))
+            for p in polygons
+        ]
         drawn.append(dataset(ReferencedROINumber=number, ROIDisplayColor=[255, 51, 0], ContourSequence=outlines))
     sequences = {"StructureSetROISequence": rois, "ROIContourSequence": drawn}
+    if types:
+        sequences["RTROIObservationsSequence"] = [
+            dataset(ReferencedROINumber=number, RTROIInterpretedType=term) for number, term in enumerate(types, 1)
+        ]
     return save_dicom(path, uid.RTStructureSetStorage, Modality="RTSTRUCT", **sequences)
+
+
+def save_dose(path, image, **attributes):
+    """Its values are half the image's."""
+    planes = image.GetSpacing()[2] * np.arange(image.GetDepth())
+    plan = dataset(ReferencedSOPClassUID=uid.RTPlanStorage, ReferencedSOPInstanceUID="1.2.826.0.1.5")
+    own = {"Modality": "RTDOSE", "SeriesInstanceUID": "1.2.826.0.1.6", "GridFrameOffsetVector": text(planes)}
+    own |= {"DoseUnits": "GY", "DoseType": "PHYSICAL", "DoseSummationType": "PLAN", "ReferencedRTPlanSequence": [plan]}
+    own |= {"DoseGridScaling": 0.5, **slice_geometry(image, 0), **attributes}
+    return save_dicom(path, uid.RTDoseStorage, sitk.GetArrayFromImage(image), **own)
+
+
+def save_registration(path, registered, source, *matrices):
+    """A Spatial Registration whose matrices, in turn, take points of the `source` frame to the `registered` one."""
+
+    def item(frame, matrices):
+        parts = [dataset(FrameOfReferenceTransformationMatrix=text(each.ravel())) for each in matrices]
+        return dataset(FrameOfReferenceUID=frame, MatrixRegistrationSequence=[dataset(MatrixSequence=parts)])
+
+    items = [item(registered, [np.eye(4)]), item(source, matrices)]
+    return save_dicom(path, uid.SpatialRegistrationStorage, FrameOfReferenceUID=registered, RegistrationSequence=items)
+
+
+def rigid(turn, shift):
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([Rotation.from_rotvec(turn).as_matrix(), shift])
+    return matrix
 
 
 def box(image, z, rows, columns):

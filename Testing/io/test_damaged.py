@@ -11,6 +11,8 @@ import SimpleITK as sitk
 from CMetaINRLib.errors import InputError
 from CMetaINRLib.io.images import read_volume
 from CMetaINRLib.io.kspace import ScanOptions, read_scan
+from CMetaINRLib.io.landmarks import read_landmarks
+from CMetaINRLib.io.transforms import read_rigid
 from Testing.io.samples import VOXEL, acquisitions, anatomy, koosh, save_mrd, signal
 from Testing.io.test_research import GEOMETRY, save_cfl, save_mat73
 
@@ -73,6 +75,49 @@ def test_files_given_in_each_others_place(tmp_path):
         FILES[name][0](tmp_path / name)
         with pytest.raises(InputError, match="of a known type"):
             wrong_reader(tmp_path / name)
+
+
+def test_a_matlab_file_that_crashes_its_reader(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", ARRAYS)
+    content = bytearray(path.read_bytes())
+    content[content.index(b"kdata") + 9] = 0xFF  # the type of its values
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=r"\A[^\n]*a\.mat (is damaged|cannot be read)[^\n]*\Z"):
+        read_samples(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "read", "remedy"),
+    [
+        ("a.npy", lambda path: np.save(path, ARRAYS), read_samples, "numpy.savez"),
+        ("a.mat", lambda path: path.write_text("# Created by Octave 9\n"), read_samples, "-v7"),
+        ("a.hdr", lambda path: sitk.WriteImage(anatomy(), path), read_samples, "Convert it to .nii"),
+        ("a.nii", lambda path: path.write_bytes(b"NRRD0004" * 90), read_image, "Check its suffix"),
+        ("a.csv", lambda path: path.write_text("x,y,z\n1,2,3", "utf-16"), read_landmarks, "CSV UTF-8"),
+        ("a.json", lambda path: path.write_text("[[1, 2, 3]]"), read_landmarks, ".mrk.json"),
+        ("a.nrrd", lambda path: sitk.WriteImage(anatomy(), path), read_rigid, "Give ITK's .tfm"),
+        ("a.txt", lambda path: path.write_text('(Transform "EulerTransform")'), read_rigid, "convert it"),
+    ],
+)
+def test_a_sound_file_that_is_not_supported_is_not_called_damaged(tmp_path, name, write, read, remedy):
+    write(tmp_path / name)
+    with pytest.raises(InputError, match=remedy) as refusal:
+        read(tmp_path / name)
+    assert "damaged" not in str(refusal.value).replace(str(tmp_path), "")
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".CFL", ".npz"])
+def test_no_name_of_the_users_reaches_the_assumptions(tmp_path, suffix):
+    path, data = tmp_path / f"Smith{suffix}", ARRAYS["kdata"]
+    np.save(tmp_path / "Smith.npy", data)
+    np.savez(tmp_path / "Smith.npz", Smith=data)
+    np.save(tmp_path / "Smith_k.npy", ARRAYS["traj"])
+    bart_pair(tmp_path / "a.cfl")
+    for part in ("cfl", "hdr"):
+        (tmp_path / f"a.{part}").rename(tmp_path / f"Smith.{part.upper()}")
+    scan = read_scan(path, ScanOptions(**GEOMETRY, trajectory="Smith_k.npy", trajectory_unit="cycles-per-voxel"))
+    assert "an array of 3 x 36 x 40" in " ".join(scan.assumptions)
+    assert "Smith" not in " ".join(scan.assumptions)
 
 
 def python(code, *arguments):

@@ -1,26 +1,29 @@
-"""DICOM series and structure sets."""
+"""DICOM series, doses and rigid registrations."""
 
 import shutil
+import subprocess
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
-from hypothesis import given, settings, strategies as st
 from pydicom import uid
 
 from CMetaINRLib.errors import InputError
 from CMetaINRLib.io.contours import read_contours
-from CMetaINRLib.io.dicom.polygons import fill, outlines
-from CMetaINRLib.io.images import grid_of, list_volumes, read_volume
-from CMetaINRLib.volume import Volume
+from CMetaINRLib.io.images import list_volumes, read_volume
+from CMetaINRLib.io.transforms import read_rigid
 from Testing.io.samples import (
     PRIOR_FRAME,
     anatomy,
     assert_same_place,
     box,
     dataset,
-    oblique,
+    needs,
+    rigid,
     save_dicom,
+    save_dose,
+    save_registration,
     save_rtstruct,
     save_series,
     slice_geometry,
@@ -28,6 +31,7 @@ from Testing.io.samples import (
 
 IMAGE, OTHER = anatomy(), anatomy(seed=1)
 VALUES = sitk.GetArrayFromImage(IMAGE)
+BAD_DOSES = ({"GridFrameOffsetVector": None}, {"ImageOrientationPatient": [1, 0, 0, 1, 0, 0]}, {"PixelSpacing": None})
 
 
 def assert_is(volume, image):
@@ -108,51 +112,75 @@ def test_compressed_slices(tmp_path):
 
 
 def test_dose(tmp_path):
-    planes = {"GridFrameOffsetVector": list(range(0, 28, 4)), "DoseGridScaling": 0.5, **slice_geometry(IMAGE, 0)}
-    assert_is(read_volume(save_dicom(tmp_path / "d.dcm", uid.RTDoseStorage, VALUES, **planes)), IMAGE * 0.5)
+    assert_is(read_volume(save_dose(tmp_path / "d.dcm", IMAGE)), IMAGE * 0.5)
 
 
-@pytest.fixture
-def rtstruct(tmp_path):
-    ring = [box(IMAGE, z, *span) for z in (2, 3) for span in (((3, 15), (4, 20)), ((6, 9), (8, 12)))]
-    return save_rtstruct(
-        tmp_path / "rs.dcm", {"Ring é": ring, "Empty": [], "Across": [box(IMAGE, 3, (10, 25), (2, 7))]}
-    )
+@needs("dcmcjpls")
+@pytest.mark.parametrize("program", ["dcmcjpls", "dcmcjpeg", "dcmcrle", "dcmconv"])
+def test_a_slice_that_counts_its_one_frame_stands_for_its_series(tmp_path, program):
+    for file in save_series(tmp_path, IMAGE, NumberOfFrames=1, RescaleSlope=2, RescaleIntercept=-5).iterdir():
+        subprocess.run([program, file, file], check=True)
+        header = pydicom.dcmread(file)
+        header.NumberOfFrames = 1
+        header.save_as(file)
+    assert_is(read_volume(tmp_path / "5.dcm"), IMAGE * 2 - 5)
 
 
-def test_rtstruct_with_a_hole_an_overlap_and_a_part_outside(rtstruct):
-    contours = read_contours(rtstruct, Volume(VALUES, grid_of(IMAGE)))
-    ring, across = np.zeros((2, 7, 25, 27), bool)
-    ring[2:4, 3:15, 4:20], ring[:, 6:9, 8:12], across[3, 10:, 2:7] = True, False, True
-    assert [(item.name, item.colour) for item in contours.structures] == [
-        ("Ring é", (1, 0.2, 0)),
-        ("Across", (1, 0.2, 0)),
-    ]
-    np.testing.assert_array_equal([contours.mask(item) for item in contours.structures], [ring, across])
-    assert_same_place(contours.grid, oblique(np.zeros(ring.shape)))
+@needs("dcmcjpls")
+def test_an_unsupported_compression_is_named(tmp_path):
+    groups = [dataset(PlanePositionSequence=[dataset(**slice_geometry(IMAGE, z))]) for z in range(7)]
+    path = save_dicom(tmp_path / "a.dcm", uid.EnhancedMRImageStorage, VALUES, PerFrameFunctionalGroupsSequence=groups)
+    subprocess.run(["dcmcjpls", path, path], check=True)
+    with pytest.raises(InputError, match=r"JPEG-LS.*not supported.*Export it uncompressed"):
+        read_volume(path)
 
 
-@pytest.mark.parametrize("reference", [sitk.PermuteAxes(IMAGE, [2, 0, 1]), oblique(VALUES, direction=np.eye(3))])
-def test_rtstruct_on_other_slices_keeps_its_volume_and_place(rtstruct, reference):
-    contours = read_contours(rtstruct, Volume(sitk.GetArrayFromImage(reference), grid_of(reference)))
-    voxels = np.argwhere(contours.mask(contours.structures[1]))
-    assert len(voxels) * contours.grid.spacing.prod() == pytest.approx(15 * 5 * 12, rel=0.08)
-    centre = IMAGE.TransformContinuousIndexToPhysicalPoint((4, 17, 3))
-    np.testing.assert_allclose(contours.grid.points(voxels.mean(0)), centre, atol=0.5)
+def test_a_bad_dose_blocks_nothing_beside_it(tmp_path):
+    folder, dose = save_series(tmp_path, IMAGE), tmp_path / "dose.dcm"
+    save_rtstruct(tmp_path / "rs.dcm", {"a": [box(IMAGE, 1, (1, 4), (1, 4))]})
+    whole = save_dose(dose, IMAGE).read_bytes()
+    faults = [whole[:length] for length in range(300, 1100, 53)]
+    faults += [save_dose(dose, IMAGE, **fault).read_bytes() for fault in BAD_DOSES]
+    for content in faults:
+        dose.write_bytes(content)
+        assert_is(volume := read_volume(folder), IMAGE)
+        assert_is(read_volume(folder / "0.dcm"), IMAGE)
+        assert len(read_contours(folder, volume).structures) == 1
+        with pytest.raises(InputError, match=r"dose\.dcm"):
+            read_volume(dose)
 
 
-def test_rtstruct_of_another_image_or_cut_short(tmp_path, rtstruct):
-    with pytest.raises(InputError, match="another frame of reference"):
-        read_contours(rtstruct, read_volume(save_series(tmp_path / "mr", IMAGE, FrameOfReferenceUID="1.2.9")))
-    whole = rtstruct.read_bytes()
-    for length in range(150, len(whole), 37):
-        rtstruct.write_bytes(whole[:length])
-        with pytest.raises(InputError):
-            read_contours(rtstruct, Volume(VALUES, grid_of(IMAGE)))
+def test_an_unusable_series_is_listed_and_blocks_only_itself(tmp_path):
+    save_series(tmp_path, IMAGE)
+    save_series(tmp_path, OTHER, "m", SeriesInstanceUID="1.2.9", ImageType=["ORIGINAL", "MOSAIC"])
+    assert list_volumes(tmp_path)[1].endswith("unusable")
+    assert_is(read_volume(tmp_path, 1), IMAGE)
+    assert_is(read_volume(tmp_path / "0.dcm"), IMAGE)
+    with pytest.raises(InputError, match="several slices without their positions"):
+        read_volume(tmp_path, 2)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
-@given(st.integers(0, 10**6), st.floats(0.1, 0.95))
-def test_outlines_restore_any_mask_however_they_are_combined(seed, share):
-    mask = np.random.default_rng(seed).random((11, 14)) < share
-    np.testing.assert_array_equal(sum(fill(polygon, mask.shape).astype(int) for polygon in outlines(mask)), mask)
+def test_a_long_list_of_volumes_is_cut_short(tmp_path):
+    sitk.WriteImage(sitk.JoinSeries([IMAGE] * 40), tmp_path / "a.nrrd")
+    with pytest.raises(
+        InputError, match=r"--onboard-series NUMBER: .*3 = phase 3; and 37 more, which `cmetainr inspect`"
+    ):
+        read_volume(tmp_path / "a.nrrd", option="onboard_series")
+
+
+def test_a_rigid_registration_runs_whichever_way_the_frames_say(tmp_path):
+    first, second = rigid([0.1, 0.2, -0.3], [4, 5, -6]), rigid([0, 0.4, 0], [0, -20, 1])
+    path = save_registration(tmp_path / "REG", "1.1", "1.2", first, second)
+    for start, end in (("1.2", "1.1"), (None, "1.1"), ("1.2", None)):
+        np.testing.assert_allclose(read_rigid(path, start, end), second @ first, atol=1e-4)
+        np.testing.assert_allclose(read_rigid(path, end, start) @ second @ first, np.eye(4), atol=1e-4)
+    for file, frames, message in (
+        (path, (None, None), "direction of .* is unknown"),
+        (path, ("1.2", "1.3"), "does not register"),
+        (path, ("1.1", "1.1"), "does not register"),
+        (save_registration(tmp_path / "a.dcm", "1.1", "1.1", first), ("1.1", None), "direction is unknown"),
+        (save_registration(tmp_path / "b.dcm", "1.1", "1.2", np.diag([1, 2, 1, 1])), ("1.1", None), "not a rigid"),
+        (save_dicom(tmp_path / "c.dcm", uid.DeformableSpatialRegistrationStorage), (), "Deformable.*Give a rigid"),
+    ):
+        with pytest.raises(InputError, match=message):
+            read_rigid(file, *frames)

@@ -5,7 +5,7 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings, strategies as st
 
-from CMetaINRLib.contours import Contours, Structure
+from CMetaINRLib.contours import Contours, Structure, distinct
 from CMetaINRLib.errors import InputError
 from CMetaINRLib.io.contours import read_contours, write_contours
 from CMetaINRLib.io.images import grid_of, read_field, read_phases, read_volume, write_field
@@ -21,16 +21,17 @@ PRIOR = Volume(VALUES, grid_of(IMAGE))
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(
     st.sampled_from([".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd"]),
+    st.sampled_from([str.lower, str.upper, str.title]),
     st.tuples(st.integers(1, 5), st.integers(2, 7), st.integers(2, 7)),
     st.permutations(range(3)),
     st.tuples(*[st.sampled_from([-1, 1])] * 3),
     st.sampled_from(["i2", "u2", "f4", "f8"]),
 )
-def test_any_format_shape_and_orientation(tmp_path_factory, suffix, shape, order, signs, kind):
+def test_any_format_shape_and_orientation(tmp_path_factory, suffix, case, shape, order, signs, kind):
     values = np.arange(np.prod(shape)).reshape(shape).astype(kind)
     image, path = oblique(values, direction=ROTATION[:, order] * signs), tmp_path_factory.mktemp("é ü") / f"a{suffix}"
     sitk.WriteImage(image, path)
-    volume = read_volume(path)
+    volume = read_volume(path.rename(path.with_name(case(path.name))))
     assert volume.array.dtype == np.float32
     np.testing.assert_array_equal(volume.array, values)
     assert_same_place(volume.grid, image)
@@ -73,11 +74,11 @@ def test_fields_mean_the_same_to_itk(tmp_path, name):
     vectors = np.random.default_rng(0).normal(size=(*VALUES.shape, 3)).astype("f4")
     write_field(Field(vectors, PRIOR.grid), tmp_path / name)
     theirs = sitk.ReadImage(tmp_path / name)
-    assert theirs.GetMetaData("intent_code") == "1006"
+    assert theirs.GetMetaData("intent_code") == ("1006" if name.endswith("nrrd") else "1007")
     assert_same_place(PRIOR.grid, theirs)
     np.testing.assert_array_equal(sitk.GetArrayFromImage(theirs), vectors)
     np.testing.assert_array_equal(read_field(tmp_path / name).vectors, vectors)
-    sitk.WriteImage(oblique(vectors), tmp_path / name)  # NIfTI intent 1007, in LPS
+    sitk.WriteImage(oblique(vectors), tmp_path / name)
     np.testing.assert_array_equal(read_field(tmp_path / name).vectors, vectors)
 
 
@@ -86,7 +87,7 @@ def test_contours_keep_names_colours_and_layers(tmp_path, layers):
     labels = np.random.default_rng(0).choice([0, 1, 300], (layers, *VALUES.shape))
     names = ("Rückenmark := 2\\3", "肝臓\nliver")
     structures = tuple(
-        Structure(name, value, layer, (0.1, 0.25, 1.0))
+        Structure(name, value, layer, (0.1, 0.25, 1.0), "GTV" * (value == 1))
         for layer in range(layers)
         for name, value in zip(names, (1, 300), strict=True)
     )
@@ -96,6 +97,31 @@ def test_contours_keep_names_colours_and_layers(tmp_path, layers):
     np.testing.assert_array_equal(contours.layers, labels)
     plain = sitk.ReadImage(tmp_path / "labels.nrrd")
     assert (plain.GetDimension(), plain.GetNumberOfComponentsPerPixel()) == (3, layers)
+
+
+@pytest.mark.parametrize("side", [1, 3])
+def test_hundreds_of_labels_are_not_taken_for_an_image(tmp_path, side):
+    labels = np.kron(np.arange(1, 301).reshape(5, 6, 10), np.ones((side,) * 3)).astype("u2")
+    sitk.WriteImage(oblique(labels), tmp_path / "a.nrrd")
+    assert [each.value for each in read_contours(tmp_path / "a.nrrd", PRIOR).structures] == [*range(1, 301)]
+    sitk.WriteImage(oblique(np.arange(2200).reshape(10, 11, 20).astype("u2")), tmp_path / "a.nrrd")
+    with pytest.raises(InputError, match="2199 labels, and 2000 are allowed"):
+        read_contours(tmp_path / "a.nrrd", PRIOR)
+
+
+@pytest.mark.parametrize("name", ["a.nrrd", "a.mha"])
+def test_rounded_directions_are_squared_and_a_shear_is_refused(tmp_path, name):
+    sitk.WriteImage(oblique(VALUES, direction=ROTATION.round(2)), tmp_path / name)
+    axes = read_volume(tmp_path / name).grid.axes
+    np.testing.assert_allclose(axes @ axes.T, np.eye(3), atol=1e-9)
+    np.testing.assert_allclose(axes[::-1].T, ROTATION, atol=0.005)
+    sitk.WriteImage(oblique(VALUES, direction=[[1, 0, 0], [0, 1, 0.1], [0, 0, 0.995]]), tmp_path / name)
+    with pytest.raises(InputError, match="right angles"):
+        read_volume(tmp_path / name)
+
+
+def test_names_that_repeat_are_told_apart():
+    assert distinct(["a", "b", "a", "a (1)"]) == ["a (2)", "b", "a (3)", "a (1)"]
 
 
 def test_label_maps(tmp_path):
@@ -121,7 +147,8 @@ def test_label_maps(tmp_path):
 def test_rigid_transforms(tmp_path, name):
     transform = sitk.Euler3DTransform((10, -20, 5), 0.1, -0.2, 0.3, (4, 5, -6))
     sitk.WriteTransform(transform, tmp_path / name)
-    np.testing.assert_allclose(read_rigid(tmp_path / name) @ [7, 8, 9, 1], [*transform.TransformPoint((7, 8, 9)), 1])
+    upper = (tmp_path / name).rename(tmp_path / name.upper())
+    np.testing.assert_allclose(read_rigid(upper) @ [7, 8, 9, 1], [*transform.TransformPoint((7, 8, 9)), 1])
     sitk.WriteTransform(sitk.ScaleTransform(3, (1, 1, -1)), tmp_path / name)
     with pytest.raises(InputError, match="not a rigid"):
         read_rigid(tmp_path / name)

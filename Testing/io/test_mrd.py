@@ -1,6 +1,8 @@
 """ISMRMRD files from the reference writer, checked against point sources whose place is known."""
 
+import io
 import json
+import struct
 from dataclasses import asdict, replace
 
 import ismrmrd
@@ -8,11 +10,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from CMetaINRLib.errors import InputError
+from CMetaINRLib.errors import InputError, flag
 from CMetaINRLib.identity import Identity
 from CMetaINRLib.io import mrd
 from CMetaINRLib.io.acquisitions import HEAD, scan_from_acquisitions
 from CMetaINRLib.io.kspace import ScanOptions, read_scan
+from CMetaINRLib.io.stream import read_frames
 from Testing.io.samples import (
     CENTRE,
     GOLDEN,
@@ -29,6 +32,7 @@ from Testing.io.samples import (
 
 K = stars()
 SIEMENS = "<acquisitionSystemInformation><systemVendor>SIEMENS</systemVendor></acquisitionSystemInformation>"
+PHILIPS = SIEMENS.replace("SIEMENS", "PHILIPS") + "<sequenceParameters><TR>ETH</TR></sequenceParameters>"
 UNITS = {
     "voxel": 1,
     "radians": 2 * np.pi,
@@ -219,6 +223,81 @@ def test_no_trajectory_asks_for_the_scheme(read):
         read(acquisitions(K))
 
 
+@pytest.mark.parametrize("blur_mm", [0, 8], ids=["points", "blobs"])
+def test_spokes_that_are_labelled_cartesian_are_noticed(read, blur_mm):
+    lines = np.zeros((18, 5, 36, 3))
+    lines[..., 0], lines[..., 1], lines[..., 2] = K[0, 0, :, 0], (np.arange(18)[:, None, None] - 9) / 18, K[0, ..., 2]
+
+    def blurred(k):
+        made = acquisitions(k)
+        for line, own in zip(made, k.reshape(-1, 36, 3), strict=True):
+            line.data[:] *= np.exp(-2 * (np.pi * blur_mm) ** 2 * np.square(own / VOXEL).sum(1))
+        return made
+
+    header = {"trajectory": "cartesian", "extra": PHILIPS}
+    with pytest.raises(InputError, match=r"lines are spokes.*--scheme"):
+        read(blurred(K), header)
+    np.testing.assert_allclose(
+        (read(blurred(lines), header).trajectory * VOXEL[::-1])[..., ::-1].ravel(), lines.ravel(), atol=1e-6
+    )
+
+
+def test_the_philips_converters_centre_partition(read):
+    k = stars(partitions=range(-2, 2)) * [1, 1, 5 / 4]
+    header = {"encoded": (36, 18, 4), "recon": np.array([18, 18, 4]), "last_partition": 3, "extra": PHILIPS}
+    for stated in (1, 2):
+        assert_sees_sources(read(acquisitions(k), header | {"centre_partition": stated}, scheme="golden-angle"))
+    lines = acquisitions(k)
+    for line in lines[2::4]:
+        line.data[:] *= 20  # without the vendor's name, only the signal can tell
+    scan = read(lines, header | {"centre_partition": 1, "extra": ""}, scheme="golden-angle")
+    np.testing.assert_allclose(scan.trajectory[:4, 0, 0] * 20, [-2, -1, 0, 1], atol=1e-6)
+
+
+def test_the_tables_position_is_used_or_said_not_to_be(read):
+    table, lines = np.array([0, 0, -40.0]), plain()
+    for line, k in zip(lines, K.reshape(-1, 36, 3), strict=True):
+        line.position[:], line.patient_table_position[:] = CENTRE - table, (0, 0, -933995)
+        line.data[:] *= np.exp(-2j * np.pi * (k / VOXEL) @ ROTATION.T @ (CENTRE - table))
+    stated = "<measurementInformation><relativeTablePosition><x>0</x><y>0</y><z>-40</z></relativeTablePosition>"
+    scan = read(lines, {"extra": f"{stated}</measurementInformation>"}, fov_shift=True)
+    assert_sees_sources(scan)
+    assert scan.isocentre.tolist() == [0, 0, -40]
+    assert "table position, (0, 0, -40) mm, is added" in " ".join(scan.assumptions)
+    assert "table's position is not used" in " ".join(read(lines).assumptions)
+
+
+def test_compressed_readouts_are_refused_by_name(read):
+    lines = plain()
+    lines[0].set_flag(ismrmrd.ACQ_COMPRESSION2)
+    stream = struct.pack("<HI", 3, len(xml := mrd_xml().encode())) + xml + struct.pack("<H", 1008) + lines[0].getHead()
+    for reading in (lambda: read(lines), lambda: next(read_frames(io.BytesIO(stream), ScanOptions()))):
+        with pytest.raises(InputError, match="compressed, as Gadgetron"):
+            reading()
+
+
+def test_the_order_of_the_columns(read):
+    assert "columns are taken to be kx, ky and any kz" in " ".join(read(plain()).assumptions)
+    with pytest.raises(InputError, match=r"kz, ky, kx.*--trajectory-order"):
+        read(acquisitions(K, K[..., ::-1]))
+    for stored in (K[..., ::-1], K[..., 1::-1]):
+        assert_sees_sources(read(acquisitions(K, stored), trajectory_order="zyx"))
+
+
+@pytest.mark.parametrize(
+    ("options", "idle"),
+    [
+        ({}, {"angle_step": 23.6, "first_angle": 0, "centre_sample": 3, "frame_angles": "repeat"}),
+        ({}, {"data": "a", "trajectory": "b", "axes": "c", "third_column": "kz", "geometry_series": 1}),
+        ({"scheme": "golden-angle"}, {"trajectory_unit": "radians", "trajectory_order": "zyx"}),
+    ],
+)
+def test_an_option_that_has_no_effect_is_named(read, options, idle):
+    scan = read(plain(), **options, **idle)
+    assert_sees_sources(scan)
+    assert {each.split()[0] for each in scan.assumptions if "is not used" in each} == set(map(flag, idle))
+
+
 def test_spoke_numbers_that_restart_in_each_frame(read):
     lines = acquisitions(stars(6, step=GOLDEN))
     for line in lines:
@@ -271,6 +350,7 @@ def test_another_group_name(read):
         (0, {}, "all zero"),
         (1, {"recon": (65000, 65000, 5), "encoded": (65000, 65000, 5)}, r"65000 x 65000 x 5 needs about [\d,.]+ GB"),
         (1, {"voxel": VOXEL / 1000}, r"metres.*--field-of-view"),
+        (1, {"voxel": VOXEL * [1, 1, 1e-6]}, "--field-of-view"),
         (1, {"extra": "<"}, "header is damaged"),
     ],
 )
@@ -315,9 +395,19 @@ def test_written_files_suit_the_reference_reader_and_ours(read, tmp_path, k, col
     assert (ours.repetition_time, ours.simulated, ours.identity) == (0.003, True, scan.identity)
 
 
+ABSURD = [{"angle_step": 0}, {"angle_step": -180}, {"field_of_view": (300, 1e-4, 50)}, {"centre": (0, np.inf, 0)}]
+
+
 def test_options_survive_json_and_refuse_nonsense():
     options = ScanOptions(matrix=(1, 2, 3), first_angle=90.0, conjugate=False)
     assert ScanOptions(**json.loads(json.dumps(asdict(options)))) == options
-    for wrong in ({"matrix": (1, 2)}, {"matrix": (0, 1, 1)}, {"frame": 1.5}, {"scheme": "x"}, {"first_angle": np.nan}):
+    for wrong in (
+        {"matrix": (1, 2)},
+        {"matrix": (0, 1, 1)},
+        {"frame": 1.5},
+        {"scheme": "x"},
+        {"first_angle": np.nan},
+        *ABSURD,
+    ):
         with pytest.raises(InputError, match="cannot be"):
             ScanOptions(**wrong)

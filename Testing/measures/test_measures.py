@@ -45,7 +45,7 @@ def test_inverse_converges_under_strong_compression_and_stretch(stretch):
 def test_shift_of_a_structure_that_leaves_the_scan_is_not_biased():
     start, shift = GRID.points([6, 20, 28]), 7 * GRID.spacing[2] * GRID.axes[2]
     (before,) = clouds(Contours.from_label_map(ball(start, 9).astype("u1"), GRID))
-    moved = movement(before, affine_field(np.eye(3), -shift), Volume(np.ones(GRID.shape), GRID), GRID, GRID)
+    moved = movement(before, affine_field(np.eye(3), -shift), Volume(np.ones(GRID.shape), GRID), GRID, GRID, True)
     assert before.volume_ml == pytest.approx(4 / 3 * np.pi * 0.9**3, rel=0.15)
     assert 0.15 < moved.outside < 0.5
     assert moved.shift_mm == pytest.approx(shift, abs=0.01)

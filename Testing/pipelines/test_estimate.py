@@ -150,6 +150,9 @@ def test_a_known_distortion_is_not_taken_for_motion():
     )[0]
     scan = simulate(Volume(raw.array * density.astype("f4"), TORSO_GRID), 13)
     assert_as_good(estimate(torso().prior, scan, distortion=distortion))
+    table = np.array([0, 30.0, -200])  # the same distortion, about an isocentre that has moved
+    centred = Field(distortion.vectors, replace(TORSO_GRID, origin=TORSO_GRID.origin - table))
+    assert_as_good(estimate(torso().prior, replace(scan, isocentre=table), distortion=centred))
     assert torso().error(estimate(torso().prior, scan).field) > 1.5 * torso().error(clean().field)
 
 

@@ -1,8 +1,10 @@
 """A saved field on other volumes and on points, against motion that is known in closed form."""
 
 import csv
+import shutil
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 
@@ -10,10 +12,25 @@ from CMetaINRLib.cli import main
 from CMetaINRLib.errors import InputError
 from CMetaINRLib.identity import Identity
 from CMetaINRLib.workflows.apply import apply_to_points, apply_to_volume
-from Testing.io.samples import ONBOARD_FRAME, PRIOR_FRAME, SavedResult, anatomy, oblique, positions, save_series
+from Testing.io.samples import (
+    ONBOARD_FRAME,
+    PRIOR_FRAME,
+    SavedResult,
+    anatomy,
+    oblique,
+    positions,
+    rigid,
+    save_dose,
+    save_registration,
+    save_series,
+    validator_errors,
+)
 
 KNOWN = SavedResult(anatomy(), np.array([3.0, -5.0, 8.0]), np.array([[0.1, 0.2, 0], [-0.2, 0, 0.03], [0, 0, -0.1]]))
 SLOPE = np.array([1.0, 2.0, -3.0])
+GEOMETRY = ((5.0, 6.0, 7.0), np.eye(3), (-90.0, -60.0, -40.0))
+RAMP = oblique(positions(oblique(np.zeros((31, 33, 35)), *GEOMETRY)) @ SLOPE, *GEOMETRY)  # its value tells the position
+CT_FRAME, TO_CT = "1.2.826.0.1.7", rigid([0.05, -0.1, 0.08], [6, -4, 3])  # from the prior
 
 
 @pytest.fixture
@@ -22,9 +39,7 @@ def result(tmp_path):
 
 
 def ramp(path):
-    """A volume around the whole scan whose value tells the position."""
-    geometry = ((5.0, 6.0, 7.0), np.eye(3), (-90.0, -60.0, -40.0))
-    sitk.WriteImage(oblique(positions(oblique(np.zeros((31, 33, 35)), *geometry)) @ SLOPE, *geometry), path)
+    sitk.WriteImage(RAMP, path)
     return path
 
 
@@ -79,7 +94,8 @@ def test_refusals(result, tmp_path):
     assert apply_to_volume(result, ct, "onboard", out) < 1
     sitk.WriteImage(oblique(np.ones((3, 3, 3)), origin=(900.0, 0.0, 0.0)), tmp_path / "far.nrrd")
     for volume, to, output, message in (
-        (ct, "prior", out, "not in the on-board frame"),
+        (ct, "prior", out, "not in the on-board frame.*wrong way round"),
+        (ct, "onboard", tmp_path / "out.dcm", "is no RTDOSE"),
         (save_series(tmp_path / "other", anatomy(), PatientID="P2"), "onboard", out, "another patient"),
         (tmp_path / "far.nrrd", "onboard", out, "wholly outside"),
         (ct, "onboard", result / "warped.nrrd", "would replace"),
@@ -89,3 +105,75 @@ def test_refusals(result, tmp_path):
             apply_to_volume(result, volume, to, output)
     with pytest.raises(InputError, match="--reviewed"):
         apply_to_volume(KNOWN.save(result, verdict="review"), ct, "onboard", out)
+
+
+def test_the_wrong_way_round_shows_even_if_the_scan_states_no_frame(tmp_path):
+    result = KNOWN.save(tmp_path / "result", (Identity("P1", PRIOR_FRAME), Identity()))
+    ct, out = save_series(tmp_path / "ct", anatomy()), tmp_path / "out.nrrd"
+    with pytest.raises(InputError, match=r"wrong way round.*--onboard-reference"):
+        apply_to_volume(result, ct, "prior", out)
+    assert apply_to_volume(result, ct, "prior", out, onboard_reference=ct) < 1
+
+
+@pytest.mark.parametrize("kind", ["to the prior", "to the CT", "ITK"])
+def test_a_ct_and_its_points_in_a_frame_of_their_own(result, tmp_path, kind):
+    ct, out = save_series(tmp_path / "ct", RAMP + 1000, FrameOfReferenceUID=CT_FRAME), tmp_path / "OUT.NRRD"
+    with pytest.raises(InputError, match="--initial-transform"):
+        apply_to_volume(result, ct, "onboard", out)
+    if kind == "ITK":
+        sitk.WriteTransform(sitk.AffineTransform(TO_CT[:3, :3].ravel(), TO_CT[:3, 3]), path := tmp_path / "a.tfm")
+    elif kind == "to the CT":
+        path = save_registration(tmp_path / "a.dcm", CT_FRAME, PRIOR_FRAME, TO_CT)
+    else:
+        path = save_registration(tmp_path / "a.dcm", PRIOR_FRAME, CT_FRAME, np.linalg.inv(TO_CT))
+    command = ["apply", str(result), "--to", "onboard", "--initial-transform", str(path)]
+    assert main([*command, "--volume", str(ct), "--output", str(out)]) == 0
+    in_ct = KNOWN.to_prior(positions(KNOWN.onboard)) @ TO_CT[:3, :3].T + TO_CT[:3, 3]
+    moved = sitk.GetArrayFromImage(sitk.ReadImage(out, imageIO="NrrdImageIO"))
+    np.testing.assert_allclose(moved, in_ct @ SLOPE + 1000, atol=0.01)
+    (tmp_path / "in.csv").write_text("x,y,z\n{},{},{}".format(*in_ct[3, 9, 11]))
+    points = apply_to_points(
+        result, tmp_path / "in.csv", "onboard", tmp_path / "out.csv", initial_transform=path
+    ).points
+    np.testing.assert_allclose(points[0], positions(KNOWN.onboard)[3, 9, 11], atol=0.06)
+
+
+@pytest.mark.parametrize("onto", ["its own grid", "a left-handed grid", "the CT"])
+def test_a_dose_is_written_as_rtdose(result, tmp_path, onto):
+    dose, options = save_dose(tmp_path / "dose.dcm", RAMP + 1000, FrameOfReferenceUID=ONBOARD_FRAME), {}
+    if onto == "the CT":
+        options["reference"] = save_series(tmp_path / "ct", RAMP + 1000, FrameOfReferenceUID=CT_FRAME)
+        options["initial_transform"] = save_registration(tmp_path / "a.dcm", CT_FRAME, PRIOR_FRAME, TO_CT)
+    elif onto == "a left-handed grid":
+        options["reference"] = tmp_path / "like.nrrd"
+        sitk.WriteImage(anatomy()[:, :, ::-1], options["reference"])
+    apply_to_volume(result, dose, "prior", path := tmp_path / "out" / "moved.dcm", **options)
+    made, moved = pydicom.dcmread(path), sitk.ReadImage(path)
+    assert (made.Modality, made.DoseUnits, made.PatientID, made.SpatialTransformOfDose) == (
+        "RTDOSE",
+        "GY",
+        "P1",
+        "NON_RIGID",
+    )
+    assert made.FrameOfReferenceUID == (CT_FRAME if onto == "the CT" else PRIOR_FRAME)
+    assert made.ReferencedRTPlanSequence == pydicom.dcmread(dose).ReferencedRTPlanSequence
+    points, values = positions(moved), made.pixel_array * float(made.DoseGridScaling)
+    points = (points - TO_CT[:3, 3]) @ TO_CT[:3, :3] if onto == "the CT" else points
+    assert (values > 0).sum() > 100
+    errors = abs(values - (KNOWN.to_onboard(points) @ SLOPE + 1000) / 2)[values > 0]
+    assert np.median(errors) < 0.01
+    assert errors.max() < 0.6  # in the scan's last half voxel, the field is constant
+    if shutil.which("dciodvfy"):
+        assert validator_errors(path.parent) == set()
+
+
+def test_the_terminal_names_assumptions_and_idle_options(tmp_path, capsys):
+    result = KNOWN.save(tmp_path / "result", assumptions=["The place is a guess."])
+    (tmp_path / "in.csv").write_text("x,y,z\n0,0,0")
+    command = f"apply {result} --to prior --points {tmp_path}/in.csv --output {tmp_path}/out.csv --nearest"
+    assert main(command.split()) == 0
+    said = capsys.readouterr().out
+    assert "The place is a guess." in said
+    assert "--nearest is not used" in said
+    with pytest.raises(InputError, match="--fill must be finite"):
+        apply_to_volume(result, ramp(tmp_path / "a.nrrd"), "prior", tmp_path / "b.nrrd", np.inf)

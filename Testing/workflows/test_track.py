@@ -1,6 +1,7 @@
 """Tracking a breathing phantom that shifts, from a file and from a stream on loopback."""
 
 import csv
+import errno
 import io
 import json
 import queue
@@ -15,7 +16,6 @@ import ismrmrd
 import numpy as np
 import pytest
 import torch
-from safetensors.numpy import save_file
 
 from CMetaINRLib import (
     Cancelled,
@@ -25,16 +25,19 @@ from CMetaINRLib import (
     TrackJob,
     prepare_reference,
     read_field,
+    read_scan,
     simulate,
     track_files,
 )
 from CMetaINRLib.cli import main
 from CMetaINRLib.io.calibration import read_calibration, write_calibration
 from CMetaINRLib.io.contours import write_contours
-from CMetaINRLib.io.images import write_volume
+from CMetaINRLib.io.images import write_field, write_volume
 from CMetaINRLib.io.mrd import write_mrd
+from CMetaINRLib.io.results import read_report
 from CMetaINRLib.io.stream import read_frames
 from CMetaINRLib.phantoms.phantom import field_error
+from CMetaINRLib.workflows import series_folder
 from CMetaINRLib.workflows.live import Receiver
 from CMetaINRLib.workflows.replay import replay
 from Testing.support import torso, with_phase
@@ -139,18 +142,43 @@ def test_a_saved_calibration_answers_at_once_and_distrusts_other_anatomy(tracked
         Tracker(torso(6).prior, calibration=calibration)
 
 
-def test_a_calibration_of_format_version_1_still_serves(tracked, tmp_path):
-    ours, path = read_calibration(tracked / "out"), tmp_path / "old.safetensors"
-    arrays = {name: getattr(ours.lattice, name) for name in ("spacing", "origin", "axes")}
-    header = {"format_version": 1, "usual_misfit": ours.usual_misfit, "prior": ours.prior_digest}
-    save_file(
-        arrays | {"components": ours.components, "rigid": ours.rigid},
-        path,
-        {"cmetainr-calibration": json.dumps(header)},
-    )
-    (frame,) = Tracker(torso().prior, calibration=read_calibration(path)).add(series()[0][4])
-    assert error(frame.field, 4) < 1.4
-    assert frame.verdict == "accepted"
+@pytest.mark.parametrize("calibrating", [2, 9], ids=["after calibration", "during it"])
+def test_a_truncated_last_frame_loses_no_other(tracked, tmp_path, calibrating):
+    write_mrd(read_scan(write_series(tmp_path / "a.mrd", 4)).select(slice(-20)), tmp_path / "a.mrd")
+    files = {"prior": tracked / "prior.nrrd", "kspace": tmp_path / "a.mrd", "output": tmp_path}
+    report = track_files(TrackJob(**files, calibration_frames=calibrating, margin=3))
+    assert ([frame["index"] for frame in report["frames"]], report["skipped_frames"]) == ([0, 1, 2], [3])
+    assert report["assumptions"] == [
+        "--margin is not used, since there is no --target.",
+        "Skipped, as they lack some readouts: frames 3.",
+    ]
+    assert error(read_field(tmp_path / "frames/0002.nrrd"), 2) < 2
+
+
+def test_a_full_disk_loses_no_frame_that_was_written(tracked, tmp_path, monkeypatch):
+    def write_six(field, path):
+        write_field(field, path)
+        if path.stem == "0006":
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(series_folder, "write_field", write_six)
+    files = {"prior": tracked / "prior.nrrd", "kspace": tracked / "all.mrd", "calibration": tracked / "out"}
+    with pytest.raises(OSError, match=r"No space left.*The first 6 frames are saved"):
+        track_files(TrackJob(**files, output=tmp_path))
+    report = read_report(tmp_path)
+    assert len(report["frames"]) == len([*(tmp_path / "frames").iterdir()]) == 6
+    assert "stopped after frame 5; the file has 20 frames" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_structures_of_one_name_are_followed_apart(tracked):
+    prior, contours, calibration = torso().prior, torso().contours, read_calibration(tracked / "out")
+    twins = contours.named(["GTV"] * len(contours.structures))
+    own, alike = (Tracker(prior, each, calibration=calibration).add(series()[0][4])[0] for each in (contours, twins))
+    assert [*alike.shifts_mm.values()] == [*own.shifts_mm.values()]
+    with pytest.raises(InputError, match=r"from: GTV \(1\), GTV \(2\)"):
+        Tracker(prior, twins, target="GTV")
+    with pytest.raises(InputError, match="Leave --initial-transform out"):
+        Tracker(prior, calibration=calibration, initial_transform=np.eye(4))
 
 
 @pytest.mark.parametrize("given", [False, True], ids=["calibration frames", "reference scan"])

@@ -1,6 +1,6 @@
 """What every exported DICOM object has in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +15,7 @@ from ... import __version__
 from .source import IF_STATED, PATIENT_AND_STUDY
 
 PRODUCT = "cMeta-INR"
+LONGEST_NAME, LONGEST_TEXT = 64, 1024  # bytes
 IDENTIFIERS = ("PatientName", "PatientID", "StudyInstanceUID")  # kept even if invalid: another value is another owner
 
 
@@ -36,14 +37,15 @@ def decimals(values: Iterable[float]) -> list[str]:
     return [format_number_as_ds(round(float(value), 8)) for value in values]
 
 
+def fitted(text: str, size: int) -> str:
+    """Return text that is one printable DICOM value of at most `size` bytes."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in text.replace("\\", "/"))
+    return printable.encode()[:size].decode(errors="ignore")
+
+
 def new_uid() -> uid.UID:
     """A UID made from a UUID, which needs no registered root."""
     return uid.generate_uid(None)
-
-
-def reference(dataset: Dataset) -> Dataset:
-    """An item that points to an object."""
-    return item(ReferencedSOPClassUID=dataset.SOPClassUID, ReferencedSOPInstanceUID=dataset.SOPInstanceUID)
 
 
 def save(dataset: Dataset, path: Path) -> None:
@@ -70,37 +72,35 @@ class Export:
     """One export's owner and labels.
 
     Attributes:
-        prior: the `Identity.dicom` of the prior.
-        prior_frame, onboard_frame: Frame of Reference UIDs.
+        owner: the `Identity.dicom` of the series whose patient and study the new objects join.
+        role: what that series is to the user, such as "prior".
+        frame: the Frame of Reference UID of the new objects.
         caution: the words that begin each description.
-        notes: gathers what the user should know of the prior's header.
+        assumptions: sentences that every object carries.
+        notes: gathers what the user should know of the owner's header.
     """
 
-    prior: dict[str, Any]
-    prior_frame: str
-    onboard_frame: str
+    owner: dict[str, Any]
+    role: str
+    frame: str
     caution: str
+    assumptions: Sequence[str]
     notes: set[str] = field(default_factory=set)
     moment: datetime = field(default_factory=datetime.now)
 
     def inherited(self, keyword: str) -> str:
-        """The prior's value, or nothing if it would make the new object invalid."""
-        text = self.prior.get(keyword, "")
+        """The owner's value, or nothing if it would make the new object invalid."""
+        text = self.owner.get(keyword, "")
         if _is_valid(keyword, text):
             return text
         kept, name = keyword in IDENTIFIERS, dictionary_description(keyword)
-        self.notes.add(f"The prior's {name} is not valid DICOM; it is {'kept' if kept else 'left empty'}.")
+        self.notes.add(f"The {self.role}'s {name} is not valid DICOM; it is {'kept' if kept else 'left empty'}.")
         return text if kept else ""
 
-    def prior_images(self) -> list[Dataset]:
-        """An item for each file of the prior."""
-        kind = self.prior["SOPClassUID"]
-        return [item(ReferencedSOPClassUID=kind, ReferencedSOPInstanceUID=name) for name in self.prior["instances"]]
-
     def new_series(self, sop_class: str, modality: str, number: int, subject: str) -> Dataset:
-        """The first object of a new series in the prior's study and the on-board frame of reference."""
+        """The first object of a new series in the owner's study."""
         date, time = self.moment.strftime("%Y%m%d"), self.moment.strftime("%H%M%S")
-        return item(
+        dataset = item(
             SpecificCharacterSet="ISO_IR 192",
             **{keyword: self.inherited(keyword) for keyword in PATIENT_AND_STUDY},
             **{keyword: value for keyword in IF_STATED if (value := self.inherited(keyword))},
@@ -117,10 +117,20 @@ class Export:
             SeriesDate=date,
             SeriesTime=time,
             SeriesDescription=f"{self.caution}: {subject}",
-            FrameOfReferenceUID=self.onboard_frame,
+            FrameOfReferenceUID=self.frame,
             PositionReferenceIndicator="",
             Manufacturer=PRODUCT,
             ManufacturerModelName=PRODUCT,
             DeviceSerialNumber="none",
             SoftwareVersions=__version__,
         )
+        if self.assumptions:  # this is the one place for free text that every kind of object has
+            dataset.ContributingEquipmentSequence = [
+                item(
+                    PurposeOfReferenceCodeSequence=[code("109102", "Processing Equipment")],
+                    Manufacturer=PRODUCT,
+                    ContributionDescription=fitted(f"Assumed: {sentence}", LONGEST_TEXT),
+                )
+                for sentence in self.assumptions
+            ]
+        return dataset

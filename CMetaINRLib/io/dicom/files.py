@@ -1,12 +1,13 @@
 """Finding and opening DICOM files."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pydicom
-from pydicom import Dataset
+from pydicom import Dataset, uid
+from pydicom.filereader import read_file_meta_info
 
 from ...errors import InputError
 from ..images import is_dicom
@@ -37,15 +38,46 @@ def read_header(path: Path) -> Dataset:
     return header
 
 
-def read_headers(path: Path) -> list[Dataset]:
-    """The headers of a file, or of a folder and its subfolders. Other kinds of file are passed over."""
-    files = sorted(path.rglob("*")) if path.is_dir() else [path]
-    headers = [read_header(file) for file in files if file == path or is_dicom_file(file)]
+def is_image_class(sop_class: str) -> bool:
+    """Whether objects of this class are images. A dose, a plan and a structure set are not."""
+    return "Image Storage" in uid.UID(sop_class).name
+
+
+def read_headers(path: Path, wanted: Callable[[str], bool] = is_image_class) -> list[Dataset]:
+    """Read the headers of a file, or of a folder and its subfolders. Files that are not DICOM are passed over.
+
+    Args:
+        wanted: whether a class matters. In a folder, a broken file of any other class is passed over too.
+    """
+    if not path.is_dir():
+        return [read_header(path)]
+    files = sorted(path.rglob("*"))
+    headers = readable_headers(files, wanted) or readable_headers(files, bool)  # if all are broken, say how
     if not headers:
         raise InputError(f"{path} holds no DICOM files. Name the folder of the series, or an image file.")
     return headers
 
 
-def is_dicom_file(path: Path) -> bool:
+def readable_headers(files: list[Path], wanted: Callable[[str], bool]) -> list[Dataset]:
+    """Read the headers of those files that are DICOM. Only one that may be of a `wanted` class must be whole."""
+    headers = []
+    for file in filter(_is_dicom_file, files):
+        try:
+            headers.append(read_header(file))
+        except InputError:
+            if (stated := _stated_class(file)) is None or wanted(stated):
+                raise
+    return headers
+
+
+def _stated_class(file: Path) -> str | None:
+    with suppress(InputError), reading_dicom(file):
+        meta = read_file_meta_info(file)
+        if "TransferSyntaxUID" in meta:  # it follows the class, which is then whole
+            return str(meta.MediaStorageSOPClassUID)
+    return None
+
+
+def _is_dicom_file(path: Path) -> bool:
     """Hidden files are left out, since macOS copies a twin of each file to other systems' disks."""
     return path.is_file() and not path.name.startswith(".") and is_dicom(path)

@@ -1,27 +1,38 @@
 """Writing the moved contours as an RTSTRUCT."""
 
+import re
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from pydicom import Dataset, uid
 
-from ...contours import Contours, Structure
-from .exported import PRODUCT, Export, item, reference
+from ...contours import Contours, Structure, distinct
+from .exported import LONGEST_NAME, LONGEST_TEXT, PRODUCT, Export, fitted, item
 from .polygons import outlines
 
 SERIES_NUMBER = 9003
 STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
-LONGEST_NAME = 64  # bytes
+Series = dict[str, Any]  # "SOPClassUID", "SeriesInstanceUID" and "slices", as `Identity.dicom` has them
 
 
-def _name(structure: Structure) -> str:
-    printable = "".join(letter if letter.isprintable() else " " for letter in structure.name.replace("\\", "/"))
-    return printable.encode()[:LONGEST_NAME].decode(errors="ignore")
+def _names(contours: Contours) -> list[str]:
+    """Return names that fit, and that still differ."""
+    names = [fitted(structure.name, LONGEST_NAME) for structure in contours.structures]
+    return distinct([name if names.count(name) == 1 else fitted(name, LONGEST_NAME - 8) for name in names])
 
 
-def _outlines(contours: Contours, structure: Structure, images: list[Dataset]) -> list[Dataset]:
+def _image(series: Series, index: int) -> Dataset:
+    instance, frame = series["slices"][index]
+    frames = {"ReferencedFrameNumber": frame} if frame else {}
+    return item(ReferencedSOPClassUID=series["SOPClassUID"], ReferencedSOPInstanceUID=instance, **frames)
+
+
+def _outlines(contours: Contours, structure: Structure, series: Series) -> list[Dataset]:
     mask = contours.mask(structure)
     return [
         item(
-            ContourImageSequence=[reference(images[index])],
+            ContourImageSequence=[_image(series, index)],
             ContourGeometricType="CLOSED_PLANAR",
             NumberOfContourPoints=len(polygon),
             ContourData=[f"{value:.4f}" for value in contours.grid.points(np.insert(polygon, 0, index, 1)).flat],
@@ -31,8 +42,12 @@ def _outlines(contours: Contours, structure: Structure, images: list[Dataset]) -
     ]
 
 
-def structure_set(contours: Contours, images: list[Dataset], export: Export) -> Dataset:
-    """An unapproved structure set on `images`, which are the slices of the contours' grid."""
+def structure_set(contours: Contours, doubts: Sequence[str], series: Series, export: Export) -> Dataset:
+    """Return an unapproved structure set on the `series` whose slices are those of the contours' grid.
+
+    Args:
+        doubts: the description of each structure, or empty text.
+    """
     dataset = export.new_series(uid.RTStructureSetStorage, "RTSTRUCT", SERIES_NUMBER, "moved contours")
     del dataset.Laterality  # an RT series has none
     dataset.OperatorsName = ""
@@ -40,30 +55,34 @@ def structure_set(contours: Contours, images: list[Dataset], export: Export) -> 
     dataset.StructureSetDescription = f"{export.caution}: the prior's contours moved by {PRODUCT}. Review before use."
     dataset.StructureSetDate, dataset.StructureSetTime = dataset.SeriesDate, dataset.SeriesTime
     dataset.ApprovalStatus = "UNAPPROVED"
-    series = item(SeriesInstanceUID=images[0].SeriesInstanceUID, ContourImageSequence=list(map(reference, images)))
+    images = [_image(series, index) for index in range(contours.grid.shape[0])]
     study = item(
         ReferencedSOPClassUID=STUDY_CLASS,
         ReferencedSOPInstanceUID=dataset.StudyInstanceUID,
-        RTReferencedSeriesSequence=[series],
+        RTReferencedSeriesSequence=[item(SeriesInstanceUID=series["SeriesInstanceUID"], ContourImageSequence=images)],
     )
     dataset.ReferencedFrameOfReferenceSequence = [
-        item(FrameOfReferenceUID=export.onboard_frame, RTReferencedStudySequence=[study])
+        item(FrameOfReferenceUID=export.frame, RTReferencedStudySequence=[study])
     ]
     dataset.StructureSetROISequence, dataset.ROIContourSequence, dataset.RTROIObservationsSequence = [], [], []
-    for number, structure in enumerate(contours.structures, 1):
+    for number, (structure, name, doubt) in enumerate(
+        zip(contours.structures, _names(contours), doubts, strict=True), 1
+    ):
         dataset.StructureSetROISequence.append(
             item(
                 ROINumber=number,
-                ReferencedFrameOfReferenceUID=export.onboard_frame,
-                ROIName=_name(structure),
+                ReferencedFrameOfReferenceUID=export.frame,
+                ROIName=name,
+                ROIDescription=fitted(doubt, LONGEST_TEXT),
                 ROIGenerationAlgorithm="AUTOMATIC",
             )
         )
         drawn = item(ReferencedROINumber=number, ROIDisplayColor=[round(255 * part) for part in structure.colour])
-        if polygons := _outlines(contours, structure, images):
+        if polygons := _outlines(contours, structure, series):
             drawn.ContourSequence = polygons
         dataset.ROIContourSequence.append(drawn)
+        term = re.sub("[^A-Z0-9_]", "_", structure.interpreted_type.upper())[:16]  # all that a code string may hold
         dataset.RTROIObservationsSequence.append(
-            item(ObservationNumber=number, ReferencedROINumber=number, RTROIInterpretedType="", ROIInterpreter="")
+            item(ObservationNumber=number, ReferencedROINumber=number, RTROIInterpretedType=term, ROIInterpreter="")
         )
     return dataset

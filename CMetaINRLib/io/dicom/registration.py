@@ -16,14 +16,22 @@ def upright_grid(grid: Grid) -> Grid:
 
     DICOM cannot store a left-handed grid, and importers differ on oblique ones.
     """
-    spacing = 1 / np.linalg.norm(grid.axes / grid.spacing[:, None], axis=0)
+    spacing = grid.spacing_along(np.eye(3))
     low, high = grid.corners.min(0), grid.corners.max(0)
     counts = np.ceil((high - low) / spacing - 1e-3).astype(int)
     return Grid(tuple(counts[::-1].tolist()), spacing[::-1], (low + high - (counts - 1) * spacing) / 2)
 
 
-def registration(field: Field, export: Export) -> Dataset:
-    """On-board point + vector = prior point, as in ITK. Outside the scan the vectors are NaN: undefined."""
+def _images(export: Export) -> list[Dataset]:
+    kind = export.owner["SOPClassUID"]
+    return [item(ReferencedSOPClassUID=kind, ReferencedSOPInstanceUID=name) for name in export.owner["instances"]]
+
+
+def registration(field: Field, export: Export, prior_frame: str) -> Dataset:
+    """Return the registration to the export's owner. As in ITK, on-board point + vector = prior point.
+
+    Outside the scan the vectors are NaN, which means undefined.
+    """
     grid = upright_grid(field.grid)
     lattice = item(
         ImageOrientationPatient=[1, 0, 0, 0, 1, 0],
@@ -38,13 +46,13 @@ def registration(field: Field, export: Export) -> Dataset:
     dataset.ContentDescription = f"{export.caution}: on-board to prior"
     dataset.DeformableRegistrationSequence = [
         item(
-            SourceFrameOfReferenceUID=export.prior_frame,
-            ReferencedImageSequence=export.prior_images(),
+            SourceFrameOfReferenceUID=prior_frame,
+            ReferencedImageSequence=_images(export),
             RegistrationTypeCodeSequence=[code("125024", "Image Content-based Alignment")],
             DeformableRegistrationGridSequence=[lattice],
         )
     ]
     dataset.ReferencedSeriesSequence = [
-        item(SeriesInstanceUID=export.prior["SeriesInstanceUID"], ReferencedInstanceSequence=export.prior_images())
+        item(SeriesInstanceUID=export.owner["SeriesInstanceUID"], ReferencedInstanceSequence=_images(export))
     ]
     return dataset

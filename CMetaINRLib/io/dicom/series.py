@@ -1,6 +1,5 @@
 """Volumes from DICOM images: a file for each slice, or enhanced multi-frame files."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,11 +13,12 @@ from pydicom import Dataset, uid
 
 from ...errors import InputError
 from ...grid import Grid, dimensions
-from ...memory import require_memory
+from ...identity import Identity
 from ...volume import Volume
-from ..images import BYTES_PER_VALUE, quiet_itk
-from ..reading import choose
-from .files import is_dicom_file, read_header, read_headers, reading_dicom
+from ..image_file import SKEW, require_room, skew
+from ..images import quiet_itk
+from ..reading import Damage, choose
+from .files import is_image_class, read_headers, readable_headers, reading_dicom
 from .source import identity_of
 
 ANATOMY = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.CTImageStorage, uid.EnhancedCTImageStorage)
@@ -40,6 +40,7 @@ TIMES = ("TriggerTime", "NominalCardiacTriggerDelayTime", "AcquisitionNumber", "
 # BitsAllocated follows the rest in a file, so with it none of them was cut short.
 GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns", "BitsAllocated")
 SAME_POSITION_MM = 0.01
+ITK_SYNTAXES = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +66,11 @@ class Frame:
 
 @dataclass(frozen=True)
 class Stack:
-    """The slices of one volume, from the lowest up."""
+    """These are the slices of one volume, from the lowest up; or none, and the `fault` for which they are unusable."""
 
     frames: list[Frame]
     description: str
+    fault: InputError | None = None
 
 
 def _lookup(groups: list[Dataset], keyword: str, default: Any = None) -> Any:
@@ -79,22 +81,34 @@ def _macros(groups: Dataset) -> list[Dataset]:
     return [element.value[0] for element in groups if element.VR == "SQ" and element.value and not element.is_private]
 
 
+def _class_of(header: Dataset) -> str:
+    return str(header.file_meta.get("MediaStorageSOPClassUID", header.get("SOPClassUID", "")))
+
+
+def _frame_count(header: Dataset) -> int:
+    return int(header.get("NumberOfFrames") or 1)
+
+
+def _is_slice(header: Dataset) -> bool:
+    return _frame_count(header) == 1 and is_image_class(_class_of(header))
+
+
 def _frames(header: Dataset) -> Iterator[Frame]:
     shared = [macro for groups in header.get("SharedFunctionalGroupsSequence", []) for macro in _macros(groups)]
-    offsets = header.get("GridFrameOffsetVector") or [0]  # the planes of a dose
+    offsets = np.atleast_1d(header.get("GridFrameOffsetVector") or 0)  # the planes of a dose
     own = [_macros(groups) for groups in header.get("PerFrameFunctionalGroupsSequence", [])] or [[]] * len(offsets)
     if any(_lookup([*own[0], *shared, header], keyword) is None for keyword in GEOMETRY):
-        if header.file_meta.get("MediaStorageSOPClassUID", header.get("SOPClassUID")) in ANATOMY:
-            raise ValueError("it does not say where the slice lies")
+        if _class_of(header) in (*ANATOMY, uid.RTDoseStorage):
+            raise InputError(f"{header.filename} does not say where its slice lies. Export the series again.")
         return
-    if len(own) != int(header.get("NumberOfFrames") or 1) or "MOSAIC" in header.get("ImageType", ""):
+    if len(own) != _frame_count(header) or "MOSAIC" in header.get("ImageType", ""):
         raise InputError(f"{header.filename} holds several slices without their positions. Convert it to NIfTI first.")
     for index, macros in enumerate(own):
         groups = [*macros, *shared, header]
         across, down = np.reshape(np.asarray_chkfinite(_lookup(groups, "ImageOrientationPatient"), float), (2, 3))
         axes = np.array([np.cross(across, down), down, across])
-        if not np.allclose(axes @ axes.T, np.eye(3), atol=5e-3):
-            raise ValueError("its axes are not unit vectors at right angles")
+        if skew(axes) > SKEW:
+            raise Damage("its axes are not unit vectors at right angles")
         axes /= np.linalg.norm(axes, axis=1, keepdims=True)
         position = np.asarray_chkfinite(_lookup(groups, "ImagePositionPatient"), float)
         lift = offsets[index] - offsets[0] if len(offsets) > 1 else 0
@@ -102,21 +116,44 @@ def _frames(header: Dataset) -> Iterator[Frame]:
         yield Frame(header, index, groups, position + lift * axes[0], axes, pixel)
 
 
-def _all_frames(path: Path) -> list[Frame]:
+def _headers(path: Path) -> list[Dataset]:
+    """Return those of a folder or file. One slice of an image stands for its series."""
     headers = read_headers(path)
-    if path.is_file() and "NumberOfFrames" not in headers[0]:  # one slice stands for its series
-        series = headers[0].get("SeriesInstanceUID")
-        beside = map(read_header, filter(is_dicom_file, sorted(path.parent.iterdir())))
-        headers += [header for header in beside if header.get("SeriesInstanceUID") == series]
+    if path.is_dir() or not _is_slice(headers[0]):
+        return headers
+    series = headers[0].get("SeriesInstanceUID")
+    beside = readable_headers(sorted(path.parent.iterdir()), is_image_class)
+    return headers + [each for each in beside if each.get("SeriesInstanceUID") == series or _is_fragment(each)]
+
+
+def _is_fragment(header: Dataset) -> bool:
+    """Whether this is an image that ends too early for its series to be known, so that it may belong to any."""
+    return is_image_class(_class_of(header)) and "BitsAllocated" not in header
+
+
+def _all_frames(path: Path) -> tuple[list[Frame], list[Stack]]:
+    """Return the frames of the sound series, and a stack for each other one. Doses count only if there is no image."""
+    headers = _headers(path)
     frames: dict[tuple, Frame] = {}
-    for header in headers:
-        with reading_dicom(Path(str(header.filename))):
-            for frame in _frames(header):  # a copy of a file counts once
-                frames[header.get("SOPInstanceUID", header.filename), frame.index, frame.height] = frame
-    images = [frame for frame in frames.values() if frame.header.SOPClassUID != uid.RTDoseStorage]
-    if not frames:
-        raise InputError(f"{path} holds DICOM ({headers[0].get('Modality')}) but no image. Name the image series.")
-    return images or list(frames.values())
+    faulty: dict[str, Stack] = {}
+    for images in (True, False):
+        for header in (each for each in headers if is_image_class(_class_of(each)) == images):
+            try:
+                with reading_dicom(Path(str(header.filename))):
+                    for frame in _frames(header):  # a copy of a file counts once
+                        frames[header.get("SOPInstanceUID", header.filename), frame.index, frame.height] = frame
+            except InputError as fault:
+                if _is_fragment(header):
+                    raise
+                faulty[str(header.get("SeriesInstanceUID"))] = Stack([], f"{_title(header)}, unusable", fault)
+        if frames or faulty:
+            sound = [frame for frame in frames.values() if str(frame.get("SeriesInstanceUID")) not in faulty]
+            return sound, [faulty[series] for series in sorted(faulty)]
+    raise InputError(f"{path} holds DICOM ({headers[0].get('Modality')}) but no image. Name the image series.")
+
+
+def _title(header: Dataset) -> str:
+    return f"series {header.get('SeriesNumber', '?')} '{header.get('SeriesDescription', '')}'".removesuffix(" ''")
 
 
 def _kinds(frames: list[Frame]) -> dict[tuple, list[Frame]]:
@@ -160,17 +197,17 @@ def find_stacks(path: Path) -> list[Stack]:
 
     stacks = []
     with reading_dicom(path):
-        kinds = _kinds(_all_frames(path))
+        sound, faulty = _all_frames(path)
+        kinds = _kinds(sound)
         for (series, words, *_), frames in sorted(kinds.items(), key=place):
             siblings = [other for uid_, other, *_ in kinds if uid_ == series]
             own = [word for index, word in enumerate(words) if any(other[index] != word for other in siblings)]
-            title = f"series {frames[0].get('SeriesNumber', '?')} '{frames[0].get('SeriesDescription', '')}'"
             phases = _phases(frames)
             for number, phase in enumerate(phases, 1):
                 timing = [f"phase {number} of {len(phases)}"] * (len(phases) > 1)
                 size = dimensions([phase[0].get("Columns"), phase[0].get("Rows"), len(phase)])
-                stacks.append(Stack(phase, ", ".join([title.removesuffix(" ''"), *own, *timing, size])))
-    return stacks
+                stacks.append(Stack(phase, ", ".join([_title(phase[0].header), *own, *timing, size])))
+    return stacks + faulty
 
 
 def _grid(path: Path, frames: list[Frame]) -> Grid:
@@ -182,7 +219,7 @@ def _grid(path: Path, frames: list[Frame]) -> Grid:
     if len(gaps) and gaps.min() <= SAME_POSITION_MM:
         raise InputError(f"{path} holds more phases of some slices than of others. Export the whole series again.")
     if not (spacing > 0).all():
-        raise ValueError("its voxels have no size")
+        raise Damage("its voxels have no size")
     errors = np.abs(grid.indices([frame.position for frame in frames]) - np.outer(range(len(frames)), [1, 0, 0]))
     if errors[:, 0].max() > 0.05:
         raise InputError(
@@ -194,6 +231,13 @@ def _grid(path: Path, frames: list[Frame]) -> Grid:
     return grid
 
 
+def _has_decoder(syntax: uid.UID) -> bool:
+    try:
+        return pydicom.pixels.get_decoder(syntax).is_available
+    except NotImplementedError:
+        return False
+
+
 def _pixels(header: Dataset, frames: list[Frame]) -> Iterator[np.ndarray]:
     """The real-world values of some frames of one file."""
     path = Path(str(header.filename))
@@ -201,30 +245,49 @@ def _pixels(header: Dataset, frames: list[Frame]) -> Iterator[np.ndarray]:
         if header.get("SamplesPerPixel", 1) != 1:
             raise InputError(f"{path} holds colours, not intensities. Give the original grey-scale image.")
         syntax = header.file_meta.get("TransferSyntaxUID")
-        if "NumberOfFrames" not in header and (syntax is None or syntax.is_compressed):
+        if _is_slice(header) and (syntax is None or syntax in ITK_SYNTAXES):
             with quiet_itk():  # pydicom needs plug-ins for the JPEG kinds that archives use; ITK has them, and rescales
                 image = sitk.ReadImage(str(path), sitk.sitkFloat32, "GDCMImageIO")
             yield sitk.GetArrayFromImage(image)[0]
             return
+        if syntax and not _has_decoder(syntax):
+            raise InputError(
+                f"{path} is compressed as {syntax.name}, which is not supported here. "
+                "Export it uncompressed, or as one file per slice in JPEG, JPEG-LS or JPEG 2000."
+            )
         stored = pydicom.dcmread(path, force=True).pixel_array.reshape(-1, header.Rows, header.Columns)
         for frame in frames:
             slope = float(frame.get("DoseGridScaling") or frame.get("RescaleSlope", 1))
             yield stored[frame.index] * slope + float(frame.get("RescaleIntercept", 0))
 
 
-def read_series(path: Path, series: int | str | None = None) -> Volume:
-    """The volume that `series` numbers among `find_stacks`."""
-    stacks = find_stacks(path)
-    frames = stacks[choose(path, [stack.description for stack in stacks], series)].frames
+def place_of(path: Path, stack: Stack) -> tuple[Grid, Identity]:
+    """Return where a stack lies and whose it is, without reading its pixels."""
+    if stack.fault:
+        raise stack.fault
     with reading_dicom(path):
-        grid = _grid(path, frames)
-        size = f"{path}, with {dimensions(grid.shape[::-1])} voxels,"
-        require_memory(BYTES_PER_VALUE * math.prod(grid.shape), size, "Check its header, or crop the image.")
-        by_file: dict[int, list[int]] = defaultdict(list)
-        for index, frame in enumerate(frames):
-            by_file[id(frame.header)].append(index)
-        array = np.empty(grid.shape, np.float32)
+        grid = _grid(path, stack.frames)
+        slices = [(each.header, each.index + 1 if _frame_count(each.header) > 1 else None) for each in stack.frames]
+        return grid, identity_of(stack.frames[0].get, grid, slices)
+
+
+def choose_stack(path: Path, series: int | str | None, option: str) -> Stack:
+    """Return the stack that `series` numbers among `find_stacks`."""
+    stacks = find_stacks(path)
+    return stacks[choose(path, [stack.description for stack in stacks], series, option)]
+
+
+def read_series(path: Path, series: int | str | None, option: str) -> Volume:
+    """Read the volume that `choose_stack` takes."""
+    stack = choose_stack(path, series, option)
+    grid, identity = place_of(path, stack)
+    require_room(path, grid.shape[::-1])
+    by_file: dict[int, list[int]] = defaultdict(list)
+    for index, frame in enumerate(stack.frames):
+        by_file[id(frame.header)].append(index)
+    array = np.empty(grid.shape, np.float32)
+    with reading_dicom(path):
         for indices in by_file.values():
-            array[indices] = list(_pixels(frames[indices[0]].header, [frames[index] for index in indices]))
-        headers = [frames[indices[0]].header for indices in by_file.values()]
-        return Volume(array, grid, identity_of(frames[0].get, headers))
+            frames = [stack.frames[index] for index in indices]
+            array[indices] = list(_pixels(frames[0].header, frames))
+    return Volume(array, grid, identity)
