@@ -58,14 +58,14 @@ def model_note(model: str) -> str:
 
 
 def reasons(report: Json) -> list[str]:
-    """Those of the whole, then those of each structure that has its own."""
+    """Return those of the whole and of each structure that has its own, and then what differed or was assumed."""
     lines = list(report["reasons"])
     if report["verdict"] == "rejected":
         return [*lines, "No field was applied, and nothing can be exported."]
     for each in report["structures"]:
         if each["reasons"]:
             lines.append(f"{each['name']}, {HEADLINES[each['verdict']].lower()}: {' '.join(each['reasons'])}")
-    return lines + report.get("differences", [])
+    return lines + report.get("differences", []) + report["assumptions"]
 
 
 def _signed(value: float | None) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, flag
 
 REPORT, README = "report.json", "README.txt"  # the files that mark a result and an export as whole
 README_START = "Direction: on-board point + vector = prior point"
@@ -38,11 +38,18 @@ class Origin:
 
 @dataclass(frozen=True)
 class Guard:
-    """This decides on one write into `folder`, given the files that it was made from."""
+    """This decides on one write into `folder`, given the files that it was made from.
+
+    `option` is the name under which the user chose the place.
+    """
 
     folder: Path
     inputs: Collection[Path | str | None] = ()
     origin: Origin | None = None
+    option: str = "output"
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"{cause}. Name another {flag(self.option)}.")
 
     def displaced(self, written: Collection[str]) -> list[Path]:
         """Return what must leave the folder if these names are written, or refuse the write."""
@@ -56,19 +63,19 @@ class Guard:
         for given in (Path(each) for each in self.inputs if each and Path(each).exists()):
             holders = [given, *given.resolve().parents]
             if any(path.exists() and path.samefile(holder) for path in leaving for holder in holders):
-                raise InputError(f"The output would replace the input {given}. Write it elsewhere.")
+                raise self._refusal(f"The output would replace the input {given}")
         return leaving
 
     def _spare_results(self, written: Collection[str]) -> None:
         folder = self.folder.resolve()
         if folder.name == "frames" and _holds_result(folder.parent):
-            raise InputError(f"The output would replace part of the result in {folder.parent}. Write it elsewhere.")
+            raise self._refusal(f"The output would replace part of the result in {folder.parent}")
         if REPORT in written or not _holds_result(folder):
             return
         if self.origin and not folder.samefile(self.origin.folder):
-            raise InputError(f"{self.folder} holds another result, whose report is not about this. Write it elsewhere.")
+            raise self._refusal(f"{self.folder} holds another result, whose report is not about this")
         if _any_match(written, [*RESULT_FILES, README]):
-            raise InputError(f"The output would replace part of the result in {self.folder}. Write it elsewhere.")
+            raise self._refusal(f"The output would replace part of the result in {self.folder}")
 
     def _outdated(self, written: Collection[str]) -> tuple[str, ...]:
         """Return the patterns of files that would mislead beside the new ones."""

@@ -43,11 +43,11 @@ class KspaceMeasurement(Measurement):
     def of_frame(self, frame: Scan) -> "KspaceMeasurement":
         """Return the measurement of other readouts, from the same coils, delays and geometry."""
         mixed = mix_coils(replace(frame, noise=None, coil_maps=None), self.coil_mixing)
-        hybrid = with_delay(to_hybrid_space(mixed), self.delay)
+        hybrid = to_hybrid_space(mixed)
         if hybrid.is_stack != self.hybrid.is_stack:
             raise IncompleteFrame
         scan = replace(mixed, grid=self.grid, noise=self.source.noise, coil_maps=self.source.coil_maps)
-        return replace(self, source=scan, hybrid=hybrid)
+        return replace(self, source=scan, hybrid=with_delay(hybrid, self.delay))
 
     @property
     def cropped(self) -> bool:

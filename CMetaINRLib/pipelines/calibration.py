@@ -102,10 +102,10 @@ def _first_guesses(
 
     The appearance is best fitted to frames in one state of motion, and people pause in one.
     """
-    some = run_stages(START, start(_pooled(scans[:: max(len(scans) // 8, 1)]), placement))
+    some = run_stages(START, start(pooled(scans[:: max(len(scans) // 8, 1)]), placement))
     fields = _each_field((network,), some.moved(0 * some.displacement), scans, monitor.part(0, 0.5))
     still = _most_alike(fields)
-    paused = start(_pooled([scans[each] for each in still]), some.signal.prior.placement)
+    paused = start(pooled([scans[each] for each in still]), some.signal.prior.placement)
     if some.signal.appearance.is_plain:
         return MATCH(paused.moved(fields[still].mean(0)), SILENT), still, fields
     # The network saw a poor appearance, so the pause gets a whole estimate, and every frame starts again from that.
@@ -114,7 +114,8 @@ def _first_guesses(
     return paused, still, _each_field(again, paused, scans, monitor.part(0.6, 1))
 
 
-def _pooled(scans: Sequence[Scan]) -> Scan:
+def pooled(scans: Sequence[Scan]) -> Scan:
+    """Return one scan with the readouts of several frames."""
     data = np.concatenate([each.data for each in scans], 1)
     return replace(scans[0], data=data, trajectory=np.concatenate([each.trajectory for each in scans]), frames=None)
 

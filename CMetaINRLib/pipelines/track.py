@@ -29,7 +29,7 @@ from ..scan import Scan
 from ..series import FRAME_SECONDS, Calibration, Frame, check_settings, refuse_beside_calibration
 from ..verdict import Verdict
 from ..volume import Field, Volume
-from .calibration import Following, calibrate, misfit_of, resume, unexplained, with_frame
+from .calibration import Following, calibrate, misfit_of, pooled, resume, unexplained, with_frame
 from .outcome import by_way_of, field_of
 from .presets import TRACKING_PASSES, check_preset
 from .reference import matched_to_scan
@@ -159,13 +159,11 @@ class Tracker:
             raise InputError(
                 "A frame has another geometry, coils or readout length than the first. Track each scan apart."
             )
-        # A frame that waits would otherwise fail only with the whole calibration.
-        if (
-            not self._started
-            and frame.data.shape != self._first.data.shape
-            and to_hybrid_space(frame).is_stack != to_hybrid_space(self._first).is_stack
-        ):
-            raise IncompleteFrame
+        # A frame that waits would otherwise fail only with the whole calibration, which pools it with others.
+        if self._waiting and frame.data.shape != self._first.data.shape:
+            first, both = map(to_hybrid_space, (self._first, pooled([self._first, frame])))
+            if first.is_stack != both.is_stack:
+                raise IncompleteFrame
 
     def _start(self, scan: Scan, placement: Placement) -> FitState:
         return start_fit(self._moving, self._drawn, placement, scan, self._networks, self._device, holds_out=False)

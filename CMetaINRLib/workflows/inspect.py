@@ -144,7 +144,7 @@ def _preview_writer(preview: Path, source: Path) -> Callable[[Volume], None]:
     """Check a preview's name. A volume must not pass for someone's image, so it replaces only another preview."""
     if not has_suffix(preview, (".png", ".nrrd", *NIFTI)):
         raise InputError(f"The preview {preview} must end in .png, .nrrd or .nii.gz. Rename it.")
-    guard, picture = Guard(preview.parent, [source]), has_suffix(preview, (".png",))
+    guard, picture = Guard(preview.parent, [source], option="preview"), has_suffix(preview, (".png",))
     guard.displaced([preview.name])
     if preview.exists() and not picture and not _is_preview(preview):
         raise InputError(f"The preview would replace {preview}, which is not a preview. Give it another name.")

@@ -25,21 +25,23 @@ def assert_exports_dicom(user, folder):
 def test_a_series_and_rtstruct_loaded_by_the_panel(user, case, image, tmp_path):
     folder = save_series(tmp_path / "IRM é", image[:, :, :3], "scout", SeriesNumber=1, SeriesInstanceUID="1.2.3")
     save_series(folder, image, SeriesNumber=2, SeriesDescription="<i>T1</i>")
-    outlines = {"Côte; 50%": [box(image, z, (25, 35), (20, 30)) for z in range(7, 11)]}
+    outlines = {"Côte; 50%": [box(image, z, (25, 35), (20, 30)) for z in range(7, 11)], "Blank": []}
     user.type("prior_file", folder)
-    user.type("labels_file", save_rtstruct(tmp_path / "structures.dcm", outlines))
+    user.type("labels_file", save_rtstruct(tmp_path / "structures.dcm", outlines, types=["GTV"]))
     user.click("load")
     assert "Choose a series" in user.finish()
     user.pick("series", "series 2 '<i>T1</i>'")
     user.click("load")
-    assert user.finish() == ""
+    assert user.finish() == "The contours: left out, as empty: Blank."
     user.type("kspace", case / "kspace.mrd")
     user.save_and_reopen(tmp_path / "before.mrb")
     user.run()
     user.save_and_reopen(tmp_path / "after.mrb")
     assert not user.session.stale
     assert_exports_dicom(user, tmp_path / "out")
-    assert pydicom.dcmread(tmp_path / "out/structures.dcm").StructureSetROISequence[0].ROIName == "Côte; 50%"
+    exported = pydicom.dcmread(tmp_path / "out/structures.dcm")
+    assert exported.StructureSetROISequence[0].ROIName == "Côte; 50%"
+    assert exported.RTROIObservationsSequence[0].RTROIInterpretedType == "GTV"
 
 
 def test_a_series_loaded_by_slicer(ready, image, tmp_path):

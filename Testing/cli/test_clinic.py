@@ -27,7 +27,8 @@ def test_a_result_from_dicom_is_right_and_goes_back_as_dicom(clinic_folder, caps
     moved = pydicom.dcmread("plan/structures.dcm")
     assert moved.PatientName == "Müller^Zoë"
     assert [each.ROIName for each in moved.StructureSetROISequence] == [
-        each.name for each in torso().contours.structures
+        "REVIEW " * (each.name == "Liver") + each.name  # which the slab cuts short
+        for each in torso().contours.structures
     ]
 
 

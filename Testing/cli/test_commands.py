@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,11 +14,14 @@ import SimpleITK as sitk
 from CMetaINRLib import Volume, read_field
 from CMetaINRLib.cli import main
 from CMetaINRLib.contours import Structure
+from CMetaINRLib.errors import InputError
 from CMetaINRLib.identity import Identity
 from CMetaINRLib.io.contours import write_contours
 from CMetaINRLib.io.images import write_volume
+from CMetaINRLib.io.landmarks import Landmarks
 from CMetaINRLib.io.mrd import write_mrd
 from CMetaINRLib.physics.warping import vectors_at
+from CMetaINRLib.quality.checks import check_landmarks
 from Testing.support import TORSO_GRID, torso
 
 HOSTILE = '=1+1 <img src=x onerror="alert(1)">'
@@ -121,6 +125,14 @@ def test_simulate_then_estimate_with_independent_checks(case, tmp_path):
     assert [checks[name, "Target error (mm)"] for name in "12"] == pytest.approx([0, 12], abs=2)
     assert checks["Tumour", "Dice"] > 0.8
     assert (report["verdict"], report["simulated"]) == ("review", True)
+
+
+def test_landmarks_pair_by_name_in_any_case_and_never_across_names():
+    truth, points = SimpleNamespace(field=torso().truth), np.array([[-72.0, -8, 10], [-50, -20, -10]])
+    prior = Landmarks(("Apex", "Dome"), points + vectors_at(truth.field, points))
+    assert [each.value for each in check_landmarks(truth, prior, Landmarks(("dome", "APEX"), points[::-1]))] == [0, 0]
+    with pytest.raises(InputError, match="no partner: Apex, Clip"):
+        check_landmarks(truth, prior, Landmarks(("Dome", "Clip"), points))
 
 
 def test_the_demo(tmp_path, capsys):

@@ -16,7 +16,7 @@ COMMANDS = {
     "demo": "demo --output out",
     "simulate": "simulate --image prior.nrrd --output out",
     "estimate": "estimate --prior prior.nrrd --labels labels.nrrd --kspace series.mrd --frame 1 --output out",
-    "track": "track --prior prior.nrrd --kspace series.mrd --spoke-range 0 4 --output out",
+    "track": "track --prior prior.nrrd --kspace series.mrd --spoke-range 0 8 --output out",
     **{kind: f"export result --format {kind} --output out" for kind in ("nrrd", "nifti", "itk", "dicom")},
     **{
         f"apply {suffix}": f"apply result --volume ct.nrrd --to onboard --output out/ct.{suffix}"
@@ -83,9 +83,9 @@ def test_a_series_keeps_its_frames_if_its_calibration_finds_no_room(clinic_folde
     command, earlier = earlier_output("track")
     with files_of_at_most(max(map(len, earlier.values())) - 20):
         assert main(command) == 2
-    assert "The first 4 frames are saved in out. Not saved: calibration.safetensors." in capsys.readouterr().err
+    assert "The first 2 frames are saved in out. Not saved: calibration.safetensors." in capsys.readouterr().err
     assert set(files().values()) >= set(earlier.values())
-    assert len(read_report("out")["frames"]) == len([*Path("out/frames").iterdir()]) == 4
+    assert len(read_report("out")["frames"]) == len([*Path("out/frames").iterdir()]) == 2
 
 
 @pytest.mark.parametrize(

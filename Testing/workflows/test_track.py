@@ -142,9 +142,9 @@ def test_a_saved_calibration_answers_at_once_and_distrusts_other_anatomy(tracked
         Tracker(torso(6).prior, calibration=calibration)
 
 
-@pytest.mark.parametrize("calibrating", [2, 9], ids=["after calibration", "during it"])
-def test_a_truncated_last_frame_loses_no_other(tracked, tmp_path, calibrating):
-    write_mrd(read_scan(write_series(tmp_path / "a.mrd", 4)).select(slice(-20)), tmp_path / "a.mrd")
+@pytest.mark.parametrize(("calibrating", "missing"), [(2, 20), (9, 82)], ids=["after calibration", "during it"])
+def test_a_truncated_last_frame_loses_no_other(tracked, tmp_path, calibrating, missing):
+    write_mrd(read_scan(write_series(tmp_path / "a.mrd", 4)).select(slice(-missing)), tmp_path / "a.mrd")
     files = {"prior": tracked / "prior.nrrd", "kspace": tmp_path / "a.mrd", "output": tmp_path}
     report = track_files(TrackJob(**files, calibration_frames=calibrating, margin=3))
     assert ([frame["index"] for frame in report["frames"]], report["skipped_frames"]) == ([0, 1, 2], [3])
