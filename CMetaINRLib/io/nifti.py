@@ -30,6 +30,7 @@ def read_nifti(path: Path) -> ImageFile:
         image = kinds[0].from_file_map(kinds[0].make_file_map({"image": file.fobj}), mmap=False)
         require_room(path, image.shape)
         values = np.asarray(image.dataobj).T
+        file.read(1)  # gzip checks its sum only at the end
     grid, assumptions = _place(image.header)
     keys = {INTENT: str(image.header["intent_code"]), NOTES: image.header["descrip"].item().decode(errors="replace")}
     return ImageFile(values.reshape(-1, *grid.shape), grid, keys, assumptions)

@@ -1,5 +1,6 @@
 """An independent check against landmarks or contours that someone placed on the on-board anatomy."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -23,7 +24,7 @@ Judged = TypeVar("Judged", Result, StructureReport)
 def _matches(ours: Sequence[str], theirs: Sequence[str]) -> dict[int, int]:
     """Map indices of `theirs` to those of `ours` that have the same name; exactly, or else but for case and spaces."""
     pairs: dict[int, int] = {}
-    for key in (str, lambda name: name.strip().casefold()):
+    for key in (str, lambda name: unicodedata.normalize("NFKC", name).strip().casefold()):
         free = {key(name): index for index, name in enumerate(distinct(ours)) if index not in pairs.values()}
         for index, name in enumerate(distinct(theirs)):
             if index not in pairs and key(name) in free:

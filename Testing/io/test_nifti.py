@@ -1,5 +1,6 @@
 """NIfTI as nibabel writes it, against ITK wherever that can read the file."""
 
+import gzip
 import itertools
 
 import nibabel
@@ -77,3 +78,11 @@ def test_a_field_of_ras_vectors_and_one_in_two_places(tmp_path):
     image.to_filename(tmp_path / "a.nii")
     with pytest.raises(InputError, match="qform and sform disagree"):
         read_field(tmp_path / "a.nii")
+
+
+def test_a_changed_byte_in_a_packed_file_is_noticed(tmp_path):
+    content = bytearray(gzip.compress(nibabel.Nifti1Image(VALUES.T, AFFINE).to_bytes(), compresslevel=0))
+    content[5000] ^= 1
+    (tmp_path / "a.nii.gz").write_bytes(content)
+    with pytest.raises(InputError, match="CRC check failed"):
+        read_volume(tmp_path / "a.nii.gz")

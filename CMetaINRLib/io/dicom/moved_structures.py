@@ -8,6 +8,7 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from ...contours import Contours, Structure, distinct
+from ..masks import Mask
 from .exported import LONGEST_NAME, LONGEST_TEXT, PRODUCT, Export, fitted, item
 from .polygons import outlines
 
@@ -28,17 +29,24 @@ def _image(series: Series, index: int) -> Dataset:
     return item(ReferencedSOPClassUID=series["SOPClassUID"], ReferencedSOPInstanceUID=instance, **frames)
 
 
+def _outline(points: np.ndarray, image: Dataset) -> Dataset:
+    outline = item(
+        ContourImageSequence=[image], ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points)
+    )
+    # As bytes, which `save` writes no differently from numbers, and for which pydicom makes no object of each.
+    text = "\\".join(map("{:.4f}".format, points.ravel().tolist()))
+    outline.add_new("ContourData", "OB", (text + " " * (len(text) % 2)).encode())
+    return outline
+
+
 def _outlines(contours: Contours, structure: Structure, series: Series) -> list[Dataset]:
-    mask = contours.mask(structure)
+    mask = Mask.cropped(contours.mask(structure))
     return [
-        item(
-            ContourImageSequence=[_image(series, index)],
-            ContourGeometricType="CLOSED_PLANAR",
-            NumberOfContourPoints=len(polygon),
-            ContourData=[f"{value:.4f}" for value in contours.grid.points(np.insert(polygon, 0, index, 1)).flat],
+        _outline(
+            contours.grid.points(mask.start + np.insert(polygon, 0, index, 1)), _image(series, mask.start[0] + index)
         )
-        for index in np.flatnonzero(mask.any((1, 2))).tolist()
-        for polygon in outlines(mask[index])
+        for index, plane in enumerate(mask.voxels)
+        for polygon in outlines(plane)
     ]
 
 

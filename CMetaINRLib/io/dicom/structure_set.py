@@ -89,7 +89,9 @@ def _solid(drawing: Dataset, image: Grid) -> Solid:
 
 
 def _points(part: Dataset) -> np.ndarray:
-    return np.asarray_chkfinite(part.get("ContourData") or [], float).reshape(-1, 3)
+    """Return (points, 3) from the raw text, since pydicom would take ten times as long to make an object of each."""
+    text = (getattr(part.get_item("ContourData"), "value", None) or b"").strip(b"\0 ")
+    return np.asarray_chkfinite(text.split(b"\\") if text else [], float).reshape(-1, 3)
 
 
 def _colour(drawing: Dataset) -> tuple[float, float, float] | None:
