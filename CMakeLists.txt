@@ -205,11 +205,11 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/workflows/evaluate.py
     CMetaINRLib/workflows/export.py
     CMetaINRLib/workflows/export_dicom.py
+    CMetaINRLib/workflows/frames_of_reference.py
     CMetaINRLib/workflows/inputs.py
     CMetaINRLib/workflows/inspect.py
     CMetaINRLib/workflows/jobs.py
     CMetaINRLib/workflows/live.py
-    CMetaINRLib/workflows/onboard_frame.py
     CMetaINRLib/workflows/outgoing.py
     CMetaINRLib/workflows/point_maps.py
     CMetaINRLib/workflows/prior_side.py

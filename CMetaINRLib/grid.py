@@ -119,6 +119,12 @@ class Grid:
         left, _, right = np.linalg.svd(self.axes)
         return replace(self, axes=left @ right)
 
+    def upright(self) -> "Grid":
+        """Return a grid along L, P and S that covers this. If this lies along them already, the voxels are the same."""
+        spacing, low, high = self.spacing_along(np.eye(3)), self.corners.min(0), self.corners.max(0)
+        counts = np.ceil((high - low) / spacing - 1e-3).astype(int)
+        return Grid(tuple(counts[::-1].tolist()), spacing[::-1], (low + high - (counts - 1) * spacing) / 2)
+
     def window(self, start: ArrayLike, stop: ArrayLike) -> "Grid":
         """Return the voxels from index `start` up to `stop`; either may lie outside this grid."""
         shape = np.asarray(stop, int) - np.asarray(start, int)

@@ -4,8 +4,9 @@ import argparse
 from dataclasses import asdict, fields
 from pathlib import Path
 
+from ..errors import unused
 from ..training.settings import TrainingSettings
-from .terminal import add_device_option, progress_bar
+from .terminal import add_device_option, print_assumptions, progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +37,12 @@ def run(arguments: argparse.Namespace) -> int:
     from ..workflows.train import train
 
     settings = TrainingSettings(**{each.name: getattr(arguments, each.name) for each in fields(TrainingSettings)})
+    idle = [
+        name
+        for name in ("measured_share", "validate_every")
+        if getattr(settings, name) != getattr(TrainingSettings, name)
+    ]
+    print_assumptions([unused(name, "there is no --cohort") for name in idle if not settings.cohort])
     with progress_bar(also_in_logs=True) as progress:
         train(settings, arguments.output, arguments.device, progress)
     return 0

@@ -11,18 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from .point_conventions import HEADING, Conventions
+from .point_conventions import ANY_SYSTEM, HEADING, Conventions
 from .reading import reading
 from .tables import FORMULA_STARTS
 
 COORDINATE_COLUMNS = {("x", "y", "z"): None, ("l", "p", "s"): "LPS", ("r", "a", "s"): "RAS"}
 NAME_COLUMNS = ("name", "label", "landmark", "point", "id")
 UNIT_COLUMN = re.compile(r"(coord(inate)?s? ?)?units?")
-SYSTEM_COLUMN = re.compile(r"(coord(inate)?s? ?)?system|coord(inate)?s|space|convention")
-STATUS_COLUMNS = ("defined", "status", "positionstatus", "position status")
+SYSTEM_COLUMN = re.compile(r"coord(inate)?s? ?(system|space|frame)")
+STATUS_COLUMNS = ("defined", "positionstatus", "position status")
 UNDEFINED = ("0", "false", "no", "undefined", "missing", "preview")
 SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average|median|sd|std|stdev)\W*", re.IGNORECASE)
-FCSV_COLUMNS, FCSV_DEFINED = "# columns = ", "2"
+FCSV_COLUMNS, FCSV_UNDEFINED = "# columns = ", ("0", "1", "3")
 
 
 class Landmarks(NamedTuple):
@@ -76,10 +76,9 @@ def _from_table(path: Path, text: str) -> list[Point]:
             stated = Conventions(str(path)).with_system(COORDINATE_COLUMNS[axes] or "")
             for axis in axes:
                 stated = stated.with_heading(row[header.index(axis)])
-            remarks = [each for each in rows[index + 1 :] if _is_remark(each[1], header, axes)]
-            for _, caption in rows[:index] + remarks:
+            for _, caption in rows[:index] + [each for each in rows[index:] if _is_remark(each[1])]:
                 stated = stated.with_caption(" ".join(caption))
-            body = [(line, row) for line, row in rows[index + 1 :] if (line, row) not in remarks]
+            body = [(line, row) for line, row in rows[index + 1 :] if not _is_remark(row)]
             return [_point(stated._replace(place=f"{path}, line {line}"), header, row, axes) for line, row in body]
     raise InputError(f"{path} has no header that names the coordinates. Start it with the line name,x,y,z (LPS mm).")
 
@@ -89,9 +88,9 @@ def _column(heading: str) -> str:
     return heading[0].lower() if HEADING.fullmatch(heading) else heading.lower().replace("_", " ")
 
 
-def _is_remark(row: list[str], header: list[str], axes: tuple[str, ...]) -> bool:
-    """Whether a row is a sentence in its first cell, and no point."""
-    return not any(row[1:]) and " " in row[0] and not (header[0] in axes and row[0][0] in "+-0123456789")
+def _is_remark(row: list[str]) -> bool:
+    """Whether a row is a sentence in its first cell, with no number that could be a coordinate."""
+    return not any(row[1:]) and " " in row[0] and not any(map(str.isdigit, row[0]))
 
 
 def _point(stated: Conventions, header: list[str], row: list[str], axes: tuple[str, ...]) -> Point:
@@ -109,12 +108,12 @@ def _point(stated: Conventions, header: list[str], row: list[str], axes: tuple[s
     undefined = any(cells.get(column, "").lower() in UNDEFINED for column in STATUS_COLUMNS)
     blank = not any(coordinates) and len(row) > max(map(header.index, axes))
     summary = any(SUMMARY.fullmatch(cell) for cell in (name, row[0]))
-    if undefined or blank or summary or (fcsv and extra and extra[0] != FCSV_DEFINED):
+    if undefined or blank or summary or (fcsv and len(extra) == 2 and extra[0] in FCSV_UNDEFINED):
         return name, None
     for column, cell in cells.items():
         if UNIT_COLUMN.fullmatch(column):
             stated = stated.with_unit(cell)
-        elif SYSTEM_COLUMN.fullmatch(column):
+        elif SYSTEM_COLUMN.fullmatch(column) or (column not in NAME_COLUMNS and re.fullmatch(ANY_SYSTEM, cell.upper())):
             stated = stated.with_system(cell)
     return name, stated.to_lps_mm * [_number(place, cell) for cell in coordinates]
 

@@ -47,17 +47,16 @@ def mask_on(grid: Grid, shares: Volume) -> Mask:
     """
     window = grid.covering(shares.grid.corners)
     start = np.round(grid.indices(window.origin)).astype(int)
-    if window.matches(shares.grid):
-        values = shares.array
-        if values.any() and ((values == 0) | (values == 1)).all():
-            return Mask.cropped(values == 1, start)
-    from scipy import ndimage
+    values, aligned = shares.array, window.matches(shares.grid)
+    if aligned and ((values == 0) | (values == 1)).all():
+        return Mask.cropped(values == 1, start)
+    from scipy import ndimage  # most structures lie on the grid, and need not wait for it
 
-    if not window.matches(shares.grid):
+    if not aligned:
         # So that no detail falls between the grid's voxels, it is first spread over their size.
         widths = grid.spacing_along(shares.grid.axes) / shares.grid.spacing
         margin = np.ceil(widths).astype(int)
-        spread = ndimage.gaussian_filter(np.pad(shares.array.astype(np.float32), margin[:, None]), 0.3 * widths)
+        spread = ndimage.gaussian_filter(np.pad(values, margin[:, None]), 0.3 * widths)
         values = resample(Volume(spread, shares.grid.window(-margin, shares.grid.shape + margin)), window)
     count = round(float(shares.array.sum(dtype=float) * shares.grid.spacing.prod() / grid.spacing.prod()))
     ranks = (values + 0.01 * ndimage.uniform_filter(values, 5, mode="constant")).ravel()  # ties go to the inner voxel

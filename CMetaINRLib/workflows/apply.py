@@ -1,7 +1,6 @@
 """Moving another volume, or points, with a saved result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,64 +12,31 @@ from ..io.images import NIFTI, has_suffix, read_volume, write_volume
 from ..io.landmarks import Landmarks, read_landmarks
 from ..io.staging import staged_file
 from ..io.tables import write_csv
-from ..io.transforms import frames_registered, read_rigid
+from ..io.transforms import frames_registered
 from ..memory import require_memory
 from ..volume import Volume
+from .frames_of_reference import require_onboard_frame, sides
 from .jobs import File
-from .onboard_frame import onboard_frame, require_onboard_frame
 from .point_maps import Motion, values_at
 from .saved import Saved, open_result
 
-SIDES = {"onboard": "on-board", "prior": "prior"}
+DESTINATIONS = ("onboard", "prior")
 Listener = Callable[[list[str]], object]
 
 
-@dataclass(frozen=True)
-class _Side:
-    """This is the prior or the on-board anatomy, with its Frame of Reference UID and the other's, if they are known."""
-
-    name: str
-    frame: str | None
-    other_frame: str | None
-
-    def is_left_by(self, image: Volume) -> bool:
-        """Whether an image states that it lies elsewhere."""
-        own = image.identity.frame_of_reference
-        return own not in (None, self.frame) and bool(self.frame or own == self.other_frame)
-
-    def check(self, image: Volume, path: File, registered: bool) -> None:
-        """Refuse an image that would move without complaint, and wrongly."""
-        if self.is_left_by(image) and image.identity.frame_of_reference == self.other_frame and not registered:
-            remedy = (
-                "" if self.frame or self.name == "prior" else " If both share one, show it with --onboard-reference."
-            )
-            raise InputError(
-                f"{path} is not in the {self.name} frame of reference but in the other, so --to is the wrong way round."
-                + remedy
-            )
-        if self.is_left_by(image) and not registered:
-            raise InputError(
-                f"{path} is not in the {self.name} frame of reference. Give its registration as --initial-transform."
-            )
-
-
-def _sides(saved: Saved, to: str, onboard_reference: File | None) -> tuple[_Side, _Side]:
-    """Return the anatomy that the data start on, and the one that they end on."""
-    frames = saved.prior.frame_of_reference, onboard_frame(saved, onboard_reference)
-    prior, onboard = _Side("prior", *frames), _Side("on-board", *frames[::-1])
-    return (prior, onboard) if to == "onboard" else (onboard, prior)
-
-
 def _check(to: str, output: Path, suffixes: tuple[str, ...]) -> None:
-    if to not in SIDES:
-        raise InputError(f"Nothing can be moved to '{to}'. Choose from {', '.join(SIDES)}.")
+    if to not in DESTINATIONS:
+        raise InputError(f"Nothing can be moved to '{to}'. Choose from {', '.join(DESTINATIONS)}.")
     if not has_suffix(output, suffixes):
         raise InputError(f"The output {output} must end in {' or '.join(suffixes)}. Rename it.")
 
 
 def _read(saved: Saved, path: File, series: int | str | None, option: str) -> Volume:
-    image, patient = read_volume(path, series, allow_blank=True, option=option), saved.prior.patient_id
-    if (patient := patient or saved.scan.patient_id) and image.identity.patient_id not in (None, patient):
+    image = read_volume(path, series, allow_blank=True, option=option)
+    if (patient := saved.prior.patient_id or saved.scan.patient_id) and image.identity.patient_id not in (
+        None,
+        patient,
+    ):
         raise InputError(f"{path} is of another patient than the result. Give this patient's volume.")
     return image
 
@@ -111,48 +77,36 @@ def apply_to_volume(
     if abs(fill) > np.finfo(np.float32).max or (reference_series and not reference):
         raise InputError("--fill must be finite, and --reference-series needs --reference.")
     saved = open_result(Path(result_dir), reviewed, identities=True)
-    guard = Guard(output.parent, [volume, reference, initial_transform], saved.origin)
-    (start, end), moving = _sides(saved, to, onboard_reference), _read(saved, volume, series, "series")
+    (start, end), moving = sides(saved, to, onboard_reference), _read(saved, volume, series, "series")
     like = _read(saved, reference, reference_series, "reference_series") if reference else None
 
-    to_volume = from_grid = np.eye(4)
-    frame = like.identity.frame_of_reference if like else None
-    of_reference = bool(
-        initial_transform
-        and frame in frames_registered(initial_transform) - {end.frame}
-        and not start.is_left_by(moving)
-    )
-    start.check(moving, volume, bool(initial_transform) and not of_reference)
-    if like and reference:
-        end.check(like, reference, of_reference)
-    if initial_transform and of_reference:
-        from_grid = read_rigid(initial_transform, frame, end.frame)
-    elif initial_transform:
-        to_volume = read_rigid(initial_transform, start.frame, moving.identity.frame_of_reference)
+    own_frame, like_frame = (each.identity.frame_of_reference if each else None for each in (moving, like))
+    related = frames_registered(initial_transform) if initial_transform else set()
+    of_reference = like_frame in related - {end.frame} and not start.is_foreign(own_frame)
+    to_volume = start.map_to(volume, own_frame, None if of_reference else initial_transform)
+    to_grid = end.map_to(reference or "", like_frame, initial_transform if of_reference else None)
 
-    grid = like.grid if like else _default_grid(saved, to)
-    assumptions = about("The volume", moving.assumptions) + about("The reference", like.assumptions if like else ())
-    write: Callable[[Volume, Path], object]
+    grid, write_dose = like.grid if like else _default_grid(saved, to), None
     if has_suffix(output, (".dcm",)):
-        from ..io.dicom.registration import upright_grid
-
-        grid = grid if like else upright_grid(grid)
-        write = _dose_writer(saved, Path(volume), moving, frame or end.frame, to)
-    else:
-        description = saved.description(f"moved to {to}")
-        write = lambda moved, path: write_volume(moved, path, description)  # noqa: E731
+        grid = grid if like else grid.upright()
+        write_dose = _dose_writer(saved, Path(volume), moving, like_frame or end.frame, to)
+    guard = Guard(output.parent, [volume, reference, initial_transform], saved.origin)
+    guard.displaced([output.name])
     motion = Motion(saved.field, saved.inverse)
     pull = motion.to_prior if to == "onboard" else motion.to_onboard
-    guard.displaced([output.name])
     moved, filled = _resampled(
-        moving, grid.moved(from_grid), lambda points: _mapped(to_volume, pull(points)), fill, nearest
+        moving, grid.moved(np.linalg.inv(to_grid)), lambda points: _mapped(to_volume, pull(points)), fill, nearest
     )
     if filled == 1:
         raise InputError(f"{volume} lies wholly outside the field. Check --to, and that it is this patient's volume.")
     with staged_file(guard, output.name) as path:
-        write(Volume(moved, grid), path)
+        if write_dose:
+            write_dose(Volume(moved, grid), path)
+        else:
+            write_volume(Volume(moved, grid), path, saved.description(f"moved to {to}"))
     if on_assumptions:
-        on_assumptions(saved.assumptions + assumptions)
+        own = about("The volume", moving.assumptions) + about("The reference", like.assumptions if like else ())
+        on_assumptions(saved.assumptions + own)
     return filled
 
 
@@ -222,9 +176,8 @@ def apply_to_points(
     _check(to, output, (".csv",))
     saved = open_result(Path(result_dir), reviewed, identities=bool(initial_transform or onboard_reference))
     (names, positions), motion = read_landmarks(points), Motion(saved.field, saved.inverse)
-    start = _sides(saved, to, onboard_reference)[0]
-    if initial_transform:
-        positions = _mapped(np.linalg.inv(read_rigid(initial_transform, start.frame)), positions)
+    to_points = sides(saved, to, onboard_reference)[0].map_to(points, None, initial_transform)
+    positions = _mapped(np.linalg.inv(to_points), positions)
     moved = motion.to_onboard(positions) if to == "onboard" else motion.to_prior(positions)
     rows = [
         (name, None, None, None, "Outside the field")

@@ -15,7 +15,7 @@ from ..io.dicom.registration import registration
 from ..io.dicom.series import ANATOMY, choose_stack, place_of
 from ..io.masks import Mask, layered, mask_on
 from ..volume import Volume
-from .onboard_frame import onboard_frame, require_onboard_frame
+from .frames_of_reference import onboard_frame, require_onboard_frame
 from .outgoing import Outgoing
 from .saved import Saved
 
@@ -24,6 +24,7 @@ REGISTRATION_NOTES = [
     "In 3D Slicer, do not import the registration: SlicerRT applies it backwards, and spreads its undefined vectors. "
     "Load displacement.nrrd from the result's folder instead, or from an export with --format nrrd.",
 ]
+DRAWN_ON = {"grid", "slices", "StudyInstanceUID", "SeriesInstanceUID"}  # what an RTSTRUCT needs of its series
 CUT = 0.01  # of a structure; more than this outside the on-board series is a doubt
 
 
@@ -87,12 +88,7 @@ class DicomExport:
                 if self._series is not None:
                     raise
                 self._notes.append(f"No on-board series is drawn on. {str(error).replace(str(path), 'The reference')}")
-        usable = facts.get("SOPClassUID") in ANATOMY and facts.keys() >= {
-            "grid",
-            "StudyInstanceUID",
-            "SeriesInstanceUID",
-        }
-        return facts if usable else None
+        return facts if facts.get("SOPClassUID") in ANATOMY and facts.keys() >= DRAWN_ON else None
 
     def _redrawn(self, outgoing: Outgoing, grid: Grid) -> Outgoing | None:
         """Return the contours on the on-board series' grid, unless most of them lie outside it, as with a survey."""

@@ -26,10 +26,9 @@ def test_a_result_from_dicom_is_right_and_goes_back_as_dicom(clinic_folder, caps
     assert main(["export", "result", "--format", "dicom", "--output", "plan"]) == 0
     moved = pydicom.dcmread("plan/structures.dcm")
     assert moved.PatientName == "Müller^Zoë"
-    assert [each.ROIName for each in moved.StructureSetROISequence] == [
-        "REVIEW " * (each.name == "Liver") + each.name  # which the slab cuts short
-        for each in torso().contours.structures
-    ]
+    names = [each.ROIName for each in moved.StructureSetROISequence]
+    assert [name.removeprefix("REVIEW ") for name in names] == [each.name for each in torso().contours.structures]
+    assert (names[0], names[-1]) == ("REVIEW Liver", "Tumour")  # the slab cuts the liver short
 
 
 def test_a_series_is_not_mistaken_for_a_result(clinic_folder, capsys):

@@ -130,7 +130,7 @@ def test_a_structure_smaller_than_a_voxel_is_kept(tmp_path):
         (lambda roi, drawn: setattr(drawn.ContourSequence[0], "ContourData", None), "empty"),
         (lambda roi, drawn: setattr(drawn.ContourSequence[0], "ContourGeometricType", "POINT"), "points or open"),
         (lambda roi, drawn: drawn.ContourSequence[0].ContourData.pop(), "not numbers in threes"),
-        (lambda roi, drawn: drawn.ContourSequence[0].ContourData.__setitem__(2, 1e7), "over a metre"),
+        (lambda roi, drawn: drawn.ContourSequence[0].ContourData.__setitem__(2, 1e7), "far outside"),
         (lambda roi, drawn: drawn.ContourSequence[0].ContourData.__setitem__(2, 90), "parallel planes"),
     ],
 )

@@ -113,6 +113,10 @@ def test_the_wrong_way_round_shows_even_if_the_scan_states_no_frame(tmp_path):
     with pytest.raises(InputError, match=r"wrong way round.*--onboard-reference"):
         apply_to_volume(result, ct, "prior", out)
     assert apply_to_volume(result, ct, "prior", out, onboard_reference=ct) < 1
+    own = save_series(tmp_path / "own", anatomy(), FrameOfReferenceUID=CT_FRAME)
+    registration = save_registration(tmp_path / "a.dcm", CT_FRAME, PRIOR_FRAME, TO_CT)
+    with pytest.raises(InputError, match="wrong way round"):
+        apply_to_volume(result, own, "prior", out, initial_transform=registration)
 
 
 @pytest.mark.parametrize("kind", ["to the prior", "to the CT", "ITK"])

@@ -3,23 +3,11 @@
 import numpy as np
 from pydicom import Dataset, uid
 
-from ...grid import Grid
 from ...volume import Field
 from ..images import resample
 from .exported import Export, code, decimals, item
 
 SERIES_NUMBER = 9002
-
-
-def upright_grid(grid: Grid) -> Grid:
-    """A grid along L, P and S that covers `grid`. If that lies along them already, the voxels are the same.
-
-    DICOM cannot store a left-handed grid, and importers differ on oblique ones.
-    """
-    spacing = grid.spacing_along(np.eye(3))
-    low, high = grid.corners.min(0), grid.corners.max(0)
-    counts = np.ceil((high - low) / spacing - 1e-3).astype(int)
-    return Grid(tuple(counts[::-1].tolist()), spacing[::-1], (low + high - (counts - 1) * spacing) / 2)
 
 
 def _images(export: Export) -> list[Dataset]:
@@ -32,7 +20,7 @@ def registration(field: Field, export: Export, prior_frame: str) -> Dataset:
 
     Outside the scan the vectors are NaN, which means undefined.
     """
-    grid = upright_grid(field.grid)
+    grid = field.grid.upright()  # DICOM cannot store a left-handed grid, and importers differ on oblique ones
     lattice = item(
         ImageOrientationPatient=[1, 0, 0, 0, 1, 0],
         ImagePositionPatient=decimals(grid.origin),

@@ -18,7 +18,7 @@ from .files import read_headers, reading_dicom
 from .planes import Solid, solid_of
 from .polygons import area
 
-FARTHEST_MM = 1000.0  # from the image
+FARTHEST_START_MM, FARTHEST_END_MM = 300.0, 1500.0  # of a structure, beyond the image
 OTHER_FRAME = "drawn in another frame of reference than the image"
 
 
@@ -81,8 +81,10 @@ def _solid(drawing: Dataset, image: Grid) -> Solid:
     polygons = [each for each in closed if any(area(np.delete(each, axis, 1)) > 1e-6 for axis in range(3))]
     if not polygons:
         raise _LeftOut("points or open lines" if len(closed) < len(parts) else "empty")
-    if np.linalg.norm(np.concatenate(polygons) - image.centre, axis=1).max() > FARTHEST_MM + image.extent.max():
-        raise _LeftOut("reaching over a metre beyond the image")
+    indices = image.indices(np.concatenate(polygons))
+    beyond = (np.maximum(-indices, indices - image.shape) * image.spacing).max(1)
+    if beyond.min() > FARTHEST_START_MM or beyond.max() > FARTHEST_END_MM:  # the grid would have to grow that far
+        raise _LeftOut("far outside the image")
     if (solid := solid_of(polygons, image, "CLOSEDPLANAR_XOR" in kinds)) is None:
         raise _LeftOut("not drawn on parallel planes")
     return solid
