@@ -87,7 +87,9 @@ def itk_writing(path: Path | str) -> Iterator[None]:
         with quiet_itk():
             yield
     except RuntimeError as error:
-        raise OSError(f"{path} cannot be written. Check its suffix, the folder and the free disk space.") from error
+        raise OSError(
+            f"{Path(path).name} cannot be written. Check its suffix, the folder and the free disk space."
+        ) from error
     # ITK says nothing if the disk fills during a file's last block. Then one more byte does not fit either.
     with Path(path).open("ab", buffering=0) as file:
         size = file.tell()

@@ -57,7 +57,7 @@ class ScanOptions:
         int, "voxels of the image, without oversampling", "X Y Z", within=COUNTS
     )
     field_of_view: tuple[float, float, float] | None = _option(
-        float, "mm of the image, without oversampling", "X Y Z", within=(0.1, FARTHEST_MM)
+        float, "mm of the image, without oversampling", "X Y Z", within=(0.5, FARTHEST_MM)
     )
     centre: tuple[float, float, float] | None = _option(
         float, "where voxel N // 2 lies in the patient, in mm", "L P S", within=(-FARTHEST_MM, FARTHEST_MM)

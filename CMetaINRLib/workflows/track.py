@@ -179,7 +179,7 @@ def _record(
     if isinstance(ending, OSError) or (writer.unsaved and not ending):
         lost = ", ".join(["later frames"] * bool(ending) + writer.unsaved)
         cause = one_line(ending) if ending else "The disk is full."
-        ending = OSError(f"{cause} {saved} Not saved: {lost}. Check the free disk space.")
+        ending = OSError(f"{saved} Not saved: {lost}. {cause}")
     elif isinstance(ending, InputError):
         ending = InputError(f"{ending} {saved}")
     return writer.report(), ending

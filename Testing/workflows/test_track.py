@@ -163,7 +163,7 @@ def test_a_full_disk_loses_no_frame_that_was_written(tracked, tmp_path, monkeypa
 
     monkeypatch.setattr(series_folder, "write_field", write_six)
     files = {"prior": tracked / "prior.nrrd", "kspace": tracked / "all.mrd", "calibration": tracked / "out"}
-    with pytest.raises(OSError, match=r"No space left.*The first 6 frames are saved"):
+    with pytest.raises(OSError, match=r"The first 6 frames are saved.*No space left"):
         track_files(TrackJob(**files, output=tmp_path))
     report = read_report(tmp_path)
     assert len(report["frames"]) == len([*(tmp_path / "frames").iterdir()]) == 6
