@@ -69,6 +69,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/grid.py
     CMetaINRLib/identity.py
     CMetaINRLib/io/__init__.py
+    CMetaINRLib/io/acquisition_heads.py
     CMetaINRLib/io/acquisitions.py
     CMetaINRLib/io/arrays.py
     CMetaINRLib/io/calibration.py
@@ -86,6 +87,7 @@ slicerMacroBuildScriptedModule(
     CMetaINRLib/io/dicom/rigid_registration.py
     CMetaINRLib/io/dicom/series.py
     CMetaINRLib/io/dicom/source.py
+    CMetaINRLib/io/dicom/stacks.py
     CMetaINRLib/io/dicom/structure_set.py
     CMetaINRLib/io/guard.py
     CMetaINRLib/io/image_file.py

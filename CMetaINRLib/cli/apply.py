@@ -8,6 +8,9 @@ from ..errors import unused
 from .inputs import add_series_option
 from .terminal import print_assumptions
 
+SHARED = ("to", "output", "reviewed", "initial_transform", "onboard_reference")
+OF_VOLUMES = ("fill", "nearest", "reference", "series", "reference_series")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("result", type=Path, metavar="RESULT_DIR", help="a folder that `estimate` wrote")
@@ -47,16 +50,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ..workflows.apply import apply_to_points, apply_to_volume
 
-    shared = {
-        name: getattr(arguments, name)
-        for name in ("to", "output", "reviewed", "initial_transform", "onboard_reference")
-    }
-    of_volumes = {
-        name: getattr(arguments, name) for name in ("fill", "nearest", "reference", "series", "reference_series")
-    }
+    shared, of_volumes = ({name: getattr(arguments, name) for name in names} for names in (SHARED, OF_VOLUMES))
     if arguments.points:
-        print_assumptions([unused(name, "points are moved") for name, value in of_volumes.items() if value])
-        moved = apply_to_points(arguments.result, arguments.points, **shared, on_assumptions=print_assumptions)
+        idle = [unused(name, "points are moved") for name, value in of_volumes.items() if value]
+        moved = apply_to_points(
+            arguments.result, arguments.points, **shared, on_assumptions=lambda own: print_assumptions(own + idle)
+        )
         lost = [name for name, point in zip(*moved, strict=True) if math.isnan(point[0])]
         print(f"Wrote {arguments.output}, in LPS mm.")
         if lost:

@@ -43,9 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
         print(f"  {each.name}: {shift}; {each.verdict}.", *each.reasons)
     for check in () if rejected else result.checks:
-        print(
-            f"  {check.subject}, {check.measure}: {check.value}; {'within' if check.passed else 'OUTSIDE'} tolerance."
-        )
+        side = "within" if check.passed else "OUTSIDE"
+        print(f"  {check.subject}, {check.measure}: {check.value}; {side} tolerance.")
     print_assumptions(result.assumptions)
     print(f"Report: {arguments.output / 'report.html'}")
     return REJECTED if rejected else 0

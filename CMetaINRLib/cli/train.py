@@ -8,6 +8,8 @@ from ..errors import unused
 from ..training.settings import TrainingSettings
 from .terminal import add_device_option, print_assumptions, progress_bar
 
+OF_COHORTS = ("measured_share", "validate_every")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -37,12 +39,9 @@ def run(arguments: argparse.Namespace) -> int:
     from ..workflows.train import train
 
     settings = TrainingSettings(**{each.name: getattr(arguments, each.name) for each in fields(TrainingSettings)})
-    idle = [
-        name
-        for name in ("measured_share", "validate_every")
-        if getattr(settings, name) != getattr(TrainingSettings, name)
-    ]
-    print_assumptions([unused(name, "there is no --cohort") for name in idle if not settings.cohort])
+    if not settings.cohort:
+        idle = (name for name in OF_COHORTS if getattr(settings, name) != getattr(TrainingSettings, name))
+        print_assumptions([unused(name, "there is no --cohort") for name in idle])
     with progress_bar(also_in_logs=True) as progress:
         train(settings, arguments.output, arguments.device, progress)
     return 0

@@ -40,12 +40,13 @@ class Variable:
 
     def load(self) -> np.ndarray:
         """The values, if they fit in memory."""
-        require_room(self.path, str(self), self.shape)
+        require_array_room(self.path, str(self), self.shape)
         with reading(self.path, KIND):
             return self.loader()
 
 
-def require_room(path: Path, name: str, shape: tuple[int, ...]) -> None:
+def require_array_room(path: Path, name: str, shape: tuple[int, ...]) -> None:
+    """Refuse an array that would not fit in memory."""
     require_memory(BYTES_PER_VALUE * math.prod(shape), f"{name} in {path}", "Save fewer spokes or coils to the file.")
 
 
@@ -136,8 +137,11 @@ def _matlab(path: Path) -> Iterator[Variable]:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYTHONIOENCODING": "utf-8"}
     command = [sys.executable, "-P", "-m", f"{__package__}.matlab", str(path)]
     reader = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment)
+    complaint = reader.stderr.decode(errors="replace")
     if reader.returncode == REFUSED:
-        raise InputError(reader.stderr.decode().splitlines()[-1])
+        raise InputError(complaint.splitlines()[-1])
+    if reader.returncode in (1, -9):  # Python's own failure, or the system's for want of memory
+        raise RuntimeError(complaint or "its reader was killed")
     if reader.returncode:
         raise Damage("its structure breaks MATLAB's format")
     return _npz(path, lambda: io.BytesIO(reader.stdout))

@@ -149,7 +149,7 @@ def list_volumes(path: Path | str) -> list[str]:
     """A description of each volume that `read_volume` can take from here; the first is series 1."""
     path = Path(path)
     if is_dicom(path):
-        from .dicom.series import find_stacks
+        from .dicom.stacks import find_stacks
 
         return [stack.description for stack in find_stacks(path)]
     return _phase_names(len(read_image_file(path).stack))

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.io
 
 from ..errors import InputError, one_line
-from .arrays import KIND, REFUSED, require_room
+from .arrays import KIND, REFUSED, require_array_room
 from .reading import reading
 
 OCTAVE_TEXT = b"# Created by Octave"
@@ -31,7 +31,7 @@ def convert(path: Path) -> None:
             raise InputError(f"{path} is in Octave's text format, which is not supported. Save it with -v7.")
         for name, shape, kind in scipy.io.whosmat(file):
             if kind in ("struct", "double", "single") or "int" in kind:
-                require_room(path, name, (*shape, path.stat().st_size // 8) if kind == "struct" else shape)
+                require_array_room(path, name, (*shape, path.stat().st_size // 8) if kind == "struct" else shape)
                 for member, values in _numeric(name, scipy.io.loadmat(file, variable_names=[name])[name]):
                     with archive.open(f"{member}.npy", "w", force_zip64=True) as stored:
                         np.save(stored, values)

@@ -9,7 +9,8 @@ import numpy as np
 from ..errors import InputError, flag
 from ..memory import require_memory
 from ..scan import Scan
-from .acquisitions import DIRECTIONS, HEAD, NOISE, scan_from_acquisitions, select
+from .acquisition_heads import DIRECTIONS, HEAD, NOISE, select
+from .acquisitions import scan_from_acquisitions
 from .mrd_header import header_xml
 from .reading import Damage, reading
 from .readouts import MEMORY_REMEDY, running_count

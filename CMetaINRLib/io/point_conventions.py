@@ -12,14 +12,14 @@ TO_LPS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1)}
 UNITS = {
     "mm|millimet(?:re|er)s?": 1.0,
     "cm|centimet(?:re|er)s?": 10.0,
-    "m|met(?:re|er)s?": 1000.0,
+    "(?-i:m)|met(?:re|er)s?": 1000.0,  # a capital M is more likely a patient's sex
     "[uµμ]m|microns?|micromet(?:re|er)s?": 0.001,
 }
 ANY_UNIT = "|".join([*UNITS, "voxels?|pixels?|px|inch(?:es)?"])
 ANY_SYSTEM = "[LR][AP][SI]|IJK|IEC"
 QUALIFIER = re.compile(rf"({ANY_SYSTEM})|({'|'.join(UNITS)})(?![a-z])", re.IGNORECASE)
 HEADING = re.compile(rf"[xyzlpsra](?:[\W_]*(?:in )?(?:{QUALIFIER.pattern}))*[)\]]?", re.IGNORECASE)
-# In a sentence, a unit that follows a number is that number's, and a bare M is more likely a patient's sex.
+# In a sentence, a unit that follows a number is that number's.
 CAPTION_UNIT = re.compile(rf"(?:\bin |\bunits?\W*|[(\[])({ANY_UNIT})\b|(?<![\d\w])(?<!\d )(mm|cm)\b", re.IGNORECASE)
 CAPTION_SYSTEM = re.compile(rf"\b({ANY_SYSTEM}|(?i:lps|ras))\b|CoordinateSystem = (\d)")
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..scan import Scan
-from .acquisitions import HEAD, NOISE, flagged, is_imaging, require_uncompressed, scan_from_acquisitions
+from .acquisition_heads import HEAD, NOISE, flagged, is_imaging, require_uncompressed
+from .acquisitions import scan_from_acquisitions
 from .scan_options import ScanOptions
 
 CONFIG_NAME, CONFIG_TEXT, HEADER, CLOSE, TEXT, ACQUISITION, WAVEFORM = 1, 2, 3, 4, 5, 1008, 1026

@@ -44,12 +44,8 @@ def frequency_columns(stored: np.ndarray, options: ScanOptions, notes: list[str]
 def _in_our_order(stored: np.ndarray, options: ScanOptions) -> np.ndarray:
     if options.trajectory_order == "zyx":
         return stored[..., 1::-1] if stored.shape[-1] == 2 else stored[..., 2::-1]
-    if (
-        options.trajectory_order is None
-        and stored.shape[-1] > 2
-        and is_stack(stored[..., 2::-1])
-        and not is_stack(stored)
-    ):
+    looks_reversed = stored.shape[-1] > 2 and is_stack(stored[..., 2::-1]) and not is_stack(stored)
+    if looks_reversed and options.trajectory_order is None:
         raise InputError(
             "The trajectory's first column is constant along each readout, so the columns may run kz, ky, kx. "
             f"Say which with {flag('trajectory_order')} xyz|zyx."

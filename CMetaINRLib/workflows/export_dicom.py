@@ -12,7 +12,7 @@ from ..io.dicom.exported import Export, save
 from ..io.dicom.files import tolerating_invalid_values
 from ..io.dicom.moved_structures import Series, structure_set
 from ..io.dicom.registration import registration
-from ..io.dicom.series import ANATOMY, choose_stack, place_of
+from ..io.dicom.stacks import ANATOMY, choose_stack, place_of
 from ..io.masks import Mask, layered, mask_on
 from ..volume import Volume
 from .frames_of_reference import onboard_frame, require_onboard_frame

@@ -41,11 +41,12 @@ class Outgoing:
         entries = report.get("structures", [])
         by_name = dict(zip(distinct([each["name"] for each in entries]), entries, strict=True))
         contours = contours.with_distinct_names()
-        layers, kept, judgements, withheld = contours.layers.copy(), [], [], []
+        layers, kept, judgements, withheld = contours.layers, [], [], []
         for structure in contours.structures:
             entry = by_name.get(structure.name, {"verdict": report["verdict"]})
             judgement = Judgement(Verdict(entry["verdict"]), " ".join(entry.get("reasons", [])), reviewed)
             if judgement.verdict == Verdict.REJECTED:
+                layers = layers.copy()
                 layers[structure.layer][contours.mask(structure)] = 0
                 withheld.append(f"{structure.name} was rejected, and is not exported. {judgement.reasons}".strip())
             else:

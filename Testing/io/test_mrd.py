@@ -13,7 +13,8 @@ from hypothesis import given, settings, strategies as st
 from CMetaINRLib.errors import InputError, flag
 from CMetaINRLib.identity import Identity
 from CMetaINRLib.io import mrd
-from CMetaINRLib.io.acquisitions import HEAD, scan_from_acquisitions
+from CMetaINRLib.io.acquisition_heads import HEAD
+from CMetaINRLib.io.acquisitions import scan_from_acquisitions
 from CMetaINRLib.io.kspace import ScanOptions, read_scan
 from CMetaINRLib.io.stream import read_frames
 from Testing.io.samples import (

@@ -28,7 +28,7 @@ MICRONS = [{"label": "Côte", "position": [-1500, 2000, 3000]}]
         ("a.csv", "name,x,y,z,coordinate_system\nCôte,1.5,-2,3,ras\n"),
         ("a.csv", "Points in RAS (cm)\nname,x,y,z\nCôte,0.15,-0.2,0.3\n"),
         ("a.csv", "Units:,cm\nname,x,y,z\nCôte,-0.15,0.2,0.3\nAll points are LPS,,,\n"),
-        ("a.csv", "Mr Las, M, tumour of 3 cm\nname,x,y,z\nCôte,-1.5,2,3\n"),
+        ("a.csv", "Mr Las (M), tumour of 3 cm\nname,x,y,z\nCôte,-1.5,2,3\n"),
         ("a.csv", "name,x,y,z\nCôte,-1.5,2,3\nGrand Total:,-1.5,2,3\nMean,-1.5,2,3\nLost,,,\n"),
         ("a.csv", "label,l,p,s,defined\nCôte,-1.5,2,3,1\nB,0,0,0,0\n"),
         ("a.fcsv", "# CoordinateSystem = 0\n# columns = id,x,y,z,label\n1,1.5,-2,3,Côte,2,0\n2,0,0,0,B,0,0\n"),

@@ -84,16 +84,28 @@ def _planes(heights: np.ndarray, depth: float) -> tuple[np.ndarray, np.ndarray]:
     return np.bincount(planes, heights) / np.bincount(planes), planes
 
 
+def _are_steps(gaps: np.ndarray, usual: float, widest: float) -> np.ndarray:
+    """Return whether each gap shows how the structure was sampled, which it does by recurring. All count slices.
+
+    A gap up to `usual` or `widest` is a step if its neighbour is nearly as wide, or a third of all gaps are. If it is
+    the only one that narrow, it is a step up to `usual`.
+    """
+    possible = gaps <= max(usual, widest) + 1e-3
+    if possible.sum() < 2:
+        return gaps <= usual + 1e-3
+    alike = possible & (gaps >= gaps[:, None] / 1.5 - 1e-3)  # (gap, other gap)
+    beside = np.r_[False, alike.diagonal(-1)] | np.r_[alike.diagonal(1), False]
+    recurring = beside | (alike.sum(1) >= max(2, possible.sum() / 3))
+    return possible & recurring & (gaps <= 3.5 * np.median(gaps[possible]))
+
+
 def _slabs(heights: np.ndarray, usual: float, widest: float) -> tuple[np.ndarray, np.ndarray]:
     """Return where each plane's slab begins and ends, in slices.
 
-    A gap is either a step from plane to plane, which the two share, or a break between two parts. Steps recur, are
-    alike within a few times, and are no wider than `usual` or `widest`. A lone one is no wider than `usual`.
+    A gap is either a step from plane to plane, which the two share, or a break between two parts.
     """
     gaps = np.diff(heights)
-    possible = np.sort(gaps[gaps <= max(usual, widest) + 1e-3])
-    limit = min(possible[-1], 1.5 * possible[-2], 3.5 * np.median(possible)) if len(possible) > 1 else usual
-    steps = np.where(gaps <= limit + 1e-3, gaps, np.nan)
+    steps = np.where(_are_steps(gaps, usual, widest), gaps, np.nan)
     below, above = np.r_[np.nan, steps], np.r_[steps, np.nan]
     # Where a part ends, it reaches as far outwards as inwards. A plane by itself is at most one slice thick.
     alone = np.nanmin([1, *gaps])
