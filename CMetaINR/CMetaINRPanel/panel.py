@@ -47,8 +47,11 @@ class Panel:
         form = Form(self._session, "Export", collapsed=True)
         form.choice("format", "Format", "Of the transform, the warped prior and the moved contours", lambda: FORMATS)
         form.path("export_folder", "Folder", "Files that would be replaced move into previous/", folder=True)
-        tip = "Option --onboard-reference: images of the on-board session, if the scan names no frame of reference"
+        tip = "Option --onboard-reference: images of the on-board session, to draw the contours on"
         form.path("onboard_reference", "On-board DICOM", tip, folder=True)
+        self._reviewed = form.add(qt.QCheckBox("I have checked the structures that need review"))
+        self._reviewed.objectName, self._reviewed.toolTip = "reviewed", "Otherwise their names begin with REVIEW"
+        self._reviewed.connect("clicked(bool)", lambda checked: setattr(self._session, "structures_reviewed", checked))
         self._direction = form.add(label("direction"))
         self._export = form.add(button("export", "Export", self._session.export))
         self._export_obstacle, self._export_status = form.add(label("export_obstacle")), form.add(label("exported"))
@@ -105,6 +108,7 @@ class Panel:
         obstacle, dicom = session.export_obstacle(), session.settings["format"] == "dicom"
         self._export_form.refresh()
         self._export_form.show_row("onboard_reference", dicom)
+        self._reviewed.visible, self._reviewed.checked = session.has_doubted_structures, session.structures_reviewed
         set_text(self._direction, DICOM_DIRECTION if dicom else DIRECTION)
         self._export.enabled = not obstacle
         set_text(self._export_obstacle, "" if runner.task else obstacle)

@@ -95,7 +95,8 @@ class ResultSection:
 
     def _show_verdict(self, report: wording.Json, is_series: bool) -> None:
         session = self._session
-        verdict, lines = report["verdict"], report["reasons"] if is_series else wording.reasons(report)
+        of_scan = (session.inspection.summary or {}).get("assumptions", ())
+        verdict, lines = report["verdict"], report["reasons"] if is_series else wording.reasons(report, of_scan)
         headline = wording.HEADLINES[verdict]
         if is_series:
             arriving = session.series if session.series and session.series.rows else None

@@ -32,6 +32,7 @@ class Session:
     on_change: called whenever the panel should be redrawn.
     series: the one that frames are arriving for.
     offered_volumes: of the file that `load_prior` last found to hold several.
+    structures_reviewed: the user has checked the latest result's doubted structures. It is not saved with the scene.
     """
 
     def __init__(self, parameter_node: Callable[[], Node]) -> None:
@@ -43,7 +44,7 @@ class Session:
         self.inspection = Inspection(self.settings, self.runner, self._watcher.touch)
         self.series: Series | None = None
         self.offered_volumes: list[str] = []
-        self.stale = False
+        self.stale = self.structures_reviewed = False
         self.missing = installer.missing_packages()
         self._page_folder: Path | None = None
         scene = slicer.mrmlScene
@@ -60,6 +61,7 @@ class Session:
             self.on_change()
 
     def _on_opened(self, *_: object) -> None:
+        self.structures_reviewed = False
         self.outputs.restore_interpolation()
         self._watcher.touch()
 
@@ -151,6 +153,13 @@ class Session:
             return "A rejected result cannot be exported."
         return self.busy_obstacle() or ("" if self.settings["export_folder"] else "Choose a folder to export to.")
 
+    @property
+    def has_doubted_structures(self) -> bool:
+        """Whether the latest result is accepted, and yet has a structure that needs review."""
+        report = self.record["report"] if self.record else {}
+        verdicts = [each["verdict"] for each in report.get("structures", [])]
+        return Verdict.REVIEW in verdicts and report["verdict"] == Verdict.ACCEPTED
+
     def run(self) -> None:
         """Estimate, track or listen, as the inputs call for."""
         self.update()
@@ -162,7 +171,7 @@ class Session:
     def keep(self, record: Message, folder: Path | None) -> None:
         """Make this the latest result. `folder` holds its report page."""
         self._remove_page()
-        self.settings["record"] = record
+        self.settings["record"], self.structures_reviewed = record, False
         self.settings["page"] = (folder / "report.html").read_text(encoding="utf-8") if folder else ""
         self.update()
 
@@ -191,7 +200,9 @@ class Session:
         def prepare(folder: Path) -> Task:
             exporting.write_result(record, self.outputs, folder)
             arguments = {"result_dir": str(folder), "format": self.settings["format"], "output": output}
-            arguments |= {"onboard_reference": self.settings.path("onboard_reference") or None, "reviewed": doubtful}
+            arguments["reviewed"] = doubtful or self.structures_reviewed
+            if self.settings["format"] == "dicom":
+                arguments["onboard_reference"] = self.settings.path("onboard_reference") or None
             return Task("export", arguments, lambda answer: wording.exported(answer, output), cancellable=False)
 
         self.runner.start("Exporting", prepare, topic="export")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from CMetaINRLib.catalogue import model_path
@@ -57,15 +58,19 @@ def model_note(model: str) -> str:
         return "This is not a cmetainr model."
 
 
-def reasons(report: Json) -> list[str]:
-    """Return those of the whole and of each structure that has its own, and then what differed or was assumed."""
+def reasons(report: Json, shown: Collection[str] = ()) -> list[str]:
+    """Return those of the whole and of each structure that has its own, and then what differed or was assumed.
+
+    Args:
+        shown: assumptions that the panel shows elsewhere.
+    """
     lines = list(report["reasons"])
     if report["verdict"] == "rejected":
         return [*lines, "No field was applied, and nothing can be exported."]
     for each in report["structures"]:
         if each["reasons"]:
             lines.append(f"{each['name']}, {HEADLINES[each['verdict']].lower()}: {' '.join(each['reasons'])}")
-    return lines + report.get("differences", []) + report["assumptions"]
+    return lines + report.get("differences", []) + [each for each in report["assumptions"] if each not in shown]
 
 
 def _signed(value: float | None) -> str:

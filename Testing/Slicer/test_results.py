@@ -250,6 +250,22 @@ def test_a_failed_check_needs_review_and_a_wrong_prior_is_rejected(ready, phanto
     assert "rejected" in user.application.browser.opened[-1].read_text("utf-8").lower()
 
 
+def test_doubted_structures_are_marked_until_the_user_has_checked_them(ready, tmp_path):
+    user = ready
+
+    def first_name():
+        user.export("NRRD", tmp_path)
+        return read_label_map(tmp_path / "labels.seg.nrrd").structures[0].name
+
+    user.run()
+    assert first_name() == "REVIEW Liver"
+    user.click("reviewed")
+    assert first_name() == "Liver"
+    user.run()
+    assert not user.find("reviewed").isChecked()
+    assert first_name() == "REVIEW Liver"
+
+
 def test_a_slice_view_shows_the_field_and_its_map(ready):
     user, view = ready, SliceView(ready.application, 1, (200, 120))
     user.run()
