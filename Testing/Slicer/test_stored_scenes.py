@@ -21,6 +21,7 @@ def test_a_result(user, tmp_path):
     roles = ("field", "inverse", "warped", "onboard", "jacobian", "disagreement", "support", "labels", "structures")
     assert all(user.outputs[role] and not user.outputs.is_edited(role) for role in roles)
     assert user.export("NRRD", tmp_path).startswith("Wrote 5 files")
+    assert b"Name:=REVIEW Liver" in (tmp_path / "labels.seg.nrrd").read_bytes()
     shown = by_node(user.outputs["field"], POINTS)
     assert (
         farthest(by_itk(itk_transform(tmp_path / "displacement.nrrd"), POINTS), shown) < 0.01 < farthest(shown, POINTS)
