@@ -12,6 +12,7 @@ from .errors import InputError
 
 TRIFLE = 2**27  # bytes; not worth the time that asking the system takes
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+BYTES_PER_SAMPLE = 40  # of k-space in a file of arrays: complex doubles, and our copies of them
 CONTAINER = Path("/sys/fs/cgroup")
 
 
@@ -49,3 +50,8 @@ def require_memory(size: float, what: str, remedy: str) -> None:
         raise InputError(
             f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:.1f} GB is free. {remedy}"
         )
+
+
+def require_array_room(what: str, count: int) -> None:
+    """Raise `InputError` unless an array of so many k-space samples can be read."""
+    require_memory(BYTES_PER_SAMPLE * count, what, "Save fewer spokes or coils to the file.")

@@ -1,10 +1,6 @@
 """Named arrays in MATLAB, NumPy, BART and plain HDF5 files, each with the axes that its writer saw."""
 
-import io
 import math
-import os
-import subprocess
-import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,13 +13,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..grid import dimensions
-from ..memory import require_memory
+from ..memory import require_array_room
+from .matlab import read_matlab
 from .reading import Damage, reading
 
 BART, MATLAB = (".cfl", ".hdr"), (".mat",)
-BYTES_PER_VALUE = 40  # complex doubles, and our copies of them
 KIND = "a file of arrays"
-REFUSED = 2  # the exit status with which the reader of MATLAB files gives a message
 
 
 @dataclass(frozen=True)
@@ -40,14 +35,9 @@ class Variable:
 
     def load(self) -> np.ndarray:
         """The values, if they fit in memory."""
-        require_array_room(self.path, str(self), self.shape)
+        require_array_room(f"{self} in {self.path}", math.prod(self.shape))
         with reading(self.path, KIND):
             return self.loader()
-
-
-def require_array_room(path: Path, name: str, shape: tuple[int, ...]) -> None:
-    """Refuse an array that would not fit in memory."""
-    require_memory(BYTES_PER_VALUE * math.prod(shape), f"{name} in {path}", "Save fewer spokes or coils to the file.")
 
 
 def with_suffix(path: Path, suffix: str) -> Path:
@@ -69,7 +59,7 @@ def read_variables(path: Path) -> dict[str, Variable]:
         elif suffix == ".npy":
             found = [_npy(path)]
         elif suffix == ".npz":
-            found = list(_npz(path, lambda: path))
+            found = list(_npz(path))
         else:
             found = list(_matlab(path) if suffix in MATLAB and not h5py.is_hdf5(path) else _hdf5(path))
     return {variable.name: variable for variable in found}
@@ -119,12 +109,12 @@ def _npy(path: Path) -> Variable:
     return Variable(path, path.stem, shape, partial(np.load, path, allow_pickle=False))
 
 
-def _npz(path: Path, source: Callable[[], Path | IO[bytes]]) -> Iterator[Variable]:
+def _npz(path: Path) -> Iterator[Variable]:
     def load(member: str) -> np.ndarray:
-        with np.load(source(), allow_pickle=False) as archive:
+        with np.load(path, allow_pickle=False) as archive:
             return archive[member]
 
-    with zipfile.ZipFile(source()) as archive:
+    with zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
             with archive.open(member) as file:
                 shape, _, dtype = _numpy_header(file)
@@ -133,18 +123,8 @@ def _npz(path: Path, source: Callable[[], Path | IO[bytes]]) -> Iterator[Variabl
 
 
 def _matlab(path: Path) -> Iterator[Variable]:
-    """SciPy's reader crashes its process on some damaged files, so it gets a process of its own."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYTHONIOENCODING": "utf-8"}
-    command = [sys.executable, "-P", "-m", f"{__package__}.matlab", str(path)]
-    reader = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment)
-    complaint = reader.stderr.decode(errors="replace")
-    if reader.returncode == REFUSED:
-        raise InputError(complaint.splitlines()[-1])
-    if reader.returncode in (1, -9):  # Python's own failure, or the system's for want of memory
-        raise RuntimeError(complaint or "its reader was killed")
-    if reader.returncode:
-        raise Damage("its structure breaks MATLAB's format")
-    return _npz(path, lambda: io.BytesIO(reader.stdout))
+    for name, values in read_matlab(path).items():
+        yield Variable(path, name, values.shape, values.view)
 
 
 def _hdf5(path: Path) -> Iterator[Variable]:
