@@ -19,6 +19,11 @@ def dimensions(sizes: Iterable[float]) -> str:
     return " x ".join(f"{size:g}" for size in sizes)
 
 
+def mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return (..., 3) points in mm after a (4, 4) affine map."""
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
 def _axial_axes() -> np.ndarray:
     return np.eye(3)[::-1].copy()
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from CMetaINRLib.errors import InputError
+from CMetaINRLib.grid import mapped
 from CMetaINRLib.io.contours import write_contours
 from CMetaINRLib.io.guard import REPORT
 from CMetaINRLib.io.images import write_field, write_volume
@@ -20,7 +21,7 @@ def _between(field: Field, start: np.ndarray, end: np.ndarray) -> Field:
     """The same motion, after one affine map of the points that it leaves and another of those that it reaches."""
     if np.array_equal(start, np.eye(4)) and np.array_equal(end, np.eye(4)):
         return field
-    reached = (field.grid.all_points() + field.vectors) @ end[:3, :3].T + end[:3, 3]
+    reached = mapped(end, field.grid.all_points() + field.vectors)
     vectors = reached - field.grid.moved(start).all_points()
     return conversion.placed(Field(vectors.astype(np.float32), field.grid), start)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..arrays import checked_rigid
 from ..errors import InputError, flag
-from ..grid import Grid
+from ..grid import Grid, mapped
 from ..measures.inverse import invert
 from ..measures.jacobian import determinant, displacement_gradient
 from ..physics.resampling import Separable, lanczos, with_midpoints
@@ -56,7 +56,7 @@ class Placement:
         """Return (..., 3) LPS points of the placed prior, as points of the prior itself."""
         if self.distortion is not None:
             points = points + vectors_at(self.distortion, points)
-        return points @ self.rigid[:3, :3].T + self.rigid[:3, 3]
+        return mapped(self.rigid, points)
 
     def whole_field(self, motion: Field) -> Field:
         """From true on-board points to the prior, given the motion from raw points to the placed prior."""

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from ..series import Calibration
+from .guard import CALIBRATION
 from .reference import packed, unpacked
 from .tensor_files import grid_arrays, stored_grid, tensor_file, write_tensor_file
 
 FORMAT_VERSION = 2
-NAME = "calibration.safetensors"
 
 
 def write_calibration(calibration: Calibration, path: Path | str) -> None:
@@ -29,8 +29,9 @@ def write_calibration(calibration: Calibration, path: Path | str) -> None:
 
 def read_calibration(path: Path | str) -> Calibration:
     """Read one from its file, or from the folder of the series that made it."""
-    path = Path(path, NAME) if Path(path).is_dir() else Path(path)
-    with tensor_file(path, "calibration", FORMAT_VERSION, f"Give the {NAME} of an earlier track.") as (header, arrays):
+    path = Path(path, CALIBRATION) if Path(path).is_dir() else Path(path)
+    advice = f"Give the {CALIBRATION} of an earlier track."
+    with tensor_file(path, "calibration", FORMAT_VERSION, advice) as (header, arrays):
         return Calibration(
             arrays["components"],
             stored_grid(arrays["components"].shape[2:], arrays),

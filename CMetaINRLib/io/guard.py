@@ -10,11 +10,13 @@ from pathlib import Path
 from ..errors import InputError, flag
 
 REPORT, README = "report.json", "README.txt"  # the files that mark a result and an export as whole
-README_START = "Direction: on-board point + vector = prior point"
+CALIBRATION, REFERENCE = "calibration.safetensors", "reference.safetensors"
+FORWARD, BACKWARD = "on-board point + vector = prior point", "prior point + vector = on-board point"
+README_START = f"Direction: {FORWARD}"
 VOLUMES = ("warped", "onboard", "jacobian", "disagreement", "support")
 RESULT_FILES = (
     *(f"{name}.nrrd" for name in ("displacement", "inverse", "labels", *VOLUMES)),
-    *("structures.csv", "identity.json", "frames", "targets.csv", "calibration.safetensors", "reference.safetensors"),
+    *("structures.csv", "identity.json", "frames", "targets.csv", CALIBRATION, REFERENCE),
     *("report.html", REPORT),
 )
 TRANSFORMS = (

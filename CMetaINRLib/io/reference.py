@@ -6,12 +6,11 @@ from ..arguments import checks_arguments
 from ..reference import Reference
 from ..verdict import Verdict
 from ..volume import Field, Volume
-from .guard import Guard
+from .guard import REFERENCE, Guard
 from .staging import staged_file
 from .tensor_files import Arrays, Header, grid_arrays, stored_grid, tensor_file, write_tensor_file
 
 FORMAT_VERSION = 1
-NAME = "reference.safetensors"
 
 
 def packed(reference: Reference) -> tuple[Header, Arrays]:
@@ -48,5 +47,5 @@ def write_reference(reference: Reference, path: Path | str) -> None:
 @checks_arguments
 def read_reference(path: Path | str) -> Reference:
     """Read a reference that an earlier run prepared."""
-    with tensor_file(Path(path), "reference", FORMAT_VERSION, f"Give the {NAME} of an earlier result.") as stored:
+    with tensor_file(Path(path), "reference", FORMAT_VERSION, f"Give the {REFERENCE} of an earlier result.") as stored:
         return unpacked(*stored)

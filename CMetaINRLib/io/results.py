@@ -15,10 +15,10 @@ from ..identity import ANONYMOUS, Identity
 from ..result import Result, StructureReport
 from ..verdict import Verdict
 from .contours import write_contours
-from .guard import REPORT, VOLUMES, Guard
+from .guard import REFERENCE, REPORT, VOLUMES, Guard
 from .images import write_field, write_volume
 from .reading import reading
-from .reference import NAME as REFERENCE, write_reference
+from .reference import write_reference
 from .staging import staged_folder
 from .tables import write_csv
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..grid import mapped
 from ..volume import Field
 
 WALL_MM = 15.0
@@ -31,5 +32,5 @@ def rigid_part(field: Field, tissue: np.ndarray) -> np.ndarray:
         left, _, right = np.linalg.svd((end - middles[1]).T @ ((start - middles[0]) * weights[:, None]))
         matrix[:3, :3] = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
         matrix[:3, 3] = middles[1] - matrix[:3, :3] @ middles[0]
-        weights = 1 / (1 + np.square(start @ matrix[:3, :3].T + matrix[:3, 3] - end).sum(1))
+        weights = 1 / (1 + np.square(mapped(matrix, start) - end).sum(1))
     return matrix

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, about
-from ..grid import Grid
+from ..grid import Grid, mapped
 from ..io.guard import Guard
 from ..io.images import NIFTI, has_suffix, read_volume, write_volume
 from ..io.landmarks import Landmarks, read_landmarks
@@ -95,7 +95,7 @@ def apply_to_volume(
     motion = Motion(saved.field, saved.inverse)
     pull = motion.to_prior if to == "onboard" else motion.to_onboard
     moved, filled = _resampled(
-        moving, grid.moved(np.linalg.inv(to_grid)), lambda points: _mapped(to_volume, pull(points)), fill, nearest
+        moving, grid.moved(np.linalg.inv(to_grid)), lambda points: mapped(to_volume, pull(points)), fill, nearest
     )
     if filled == 1:
         raise InputError(f"{volume} lies wholly outside the field. Check --to, and that it is this patient's volume.")
@@ -113,10 +113,6 @@ def apply_to_volume(
 def _default_grid(saved: Saved, to: str) -> Grid:
     scan, reach = saved.field.grid, saved.inverse.grid
     return scan if to == "onboard" else reach.resized(np.round(reach.extent / scan.spacing_along(reach.axes)).clip(1))
-
-
-def _mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
 def _resampled(
@@ -177,7 +173,7 @@ def apply_to_points(
     saved = open_result(Path(result_dir), reviewed, identities=bool(initial_transform or onboard_reference))
     (names, positions), motion = read_landmarks(points), Motion(saved.field, saved.inverse)
     to_points = sides(saved, to, onboard_reference)[0].map_to(points, None, initial_transform)
-    positions = _mapped(np.linalg.inv(to_points), positions)
+    positions = mapped(np.linalg.inv(to_points), positions)
     moved = motion.to_onboard(positions) if to == "onboard" else motion.to_prior(positions)
     rows = [
         (name, None, None, None, "Outside the field")

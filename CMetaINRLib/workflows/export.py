@@ -6,7 +6,7 @@ from pathlib import Path
 from ..arguments import checks_arguments
 from ..errors import InputError, unused
 from ..io.contours import write_contours
-from ..io.guard import README, README_START, Guard
+from ..io.guard import BACKWARD, FORWARD, README, README_START, Guard
 from ..io.image_file import NOTES
 from ..io.images import NIFTI, has_suffix, write_field, write_image, write_volume
 from ..io.staging import staged_file, staged_folder
@@ -20,7 +20,6 @@ from .saved import Saved, open_result
 SUFFIXES = {"nrrd": (".nrrd", ".nrrd"), "nifti": (".nii.gz", ".nii.gz"), "itk": (".h5", ".nrrd")}
 SINGLE_FILES = {"nrrd": (".nrrd",), "nifti": NIFTI, "itk": (".h5", ".hdf5"), "dicom": (".dcm",)}
 FORMATS = tuple(SINGLE_FILES)
-FORWARD, BACKWARD = "on-board point + vector = prior point", "prior point + vector = on-board point"
 DIRECTION = f"{README_START}, in mm. This is ITK's resampling direction: it pulls the prior onto the on-board scan."
 
 

@@ -46,7 +46,8 @@ class Outgoing:
             entry = by_name.get(structure.name, {"verdict": report["verdict"]})
             judgement = Judgement(Verdict(entry["verdict"]), " ".join(entry.get("reasons", [])), reviewed)
             if judgement.verdict == Verdict.REJECTED:
-                layers = layers.copy()
+                if layers is contours.layers:  # the result's own labels stay whole
+                    layers = layers.copy()
                 layers[structure.layer][contours.mask(structure)] = 0
                 withheld.append(f"{structure.name} was rejected, and is not exported. {judgement.reasons}".strip())
             else:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..io.calibration import NAME as CALIBRATION, write_calibration
-from ..io.guard import REPORT, Guard
+from ..io.calibration import write_calibration
+from ..io.guard import CALIBRATION, REPORT, Guard
 from ..io.images import write_field
 from ..io.results import FORMAT_VERSION, write_json
 from ..io.staging import staged_folder

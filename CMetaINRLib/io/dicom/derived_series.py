@@ -6,7 +6,7 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from ...volume import Volume
-from .exported import PRODUCT, Export, code, decimals, new_uid
+from .exported import PRODUCT, Export, code, decimals, image_plane, new_uid
 
 SERIES_NUMBER = 9001
 LARGEST_STORED = 2**16 - 1
@@ -36,9 +36,7 @@ def derived_series(volume: Volume, export: Export) -> list[Dataset]:
     common.ScanningSequence, common.SequenceVariant = "RM", "NONE"
     common.ScanOptions = common.MRAcquisitionType = ""
     common.RepetitionTime = common.EchoTime = common.EchoTrainLength = None
-    common.ImageOrientationPatient = decimals([*grid.axes[2], *grid.axes[1]])
-    common.SliceThickness, *spacing = decimals(grid.spacing)
-    common.PixelSpacing = spacing
+    common.update(image_plane(grid))
     if slope != 1:
         common.RescaleSlope, common.RescaleIntercept, common.RescaleType = f"{slope:.6g}", 0, "US"
     images = []

@@ -12,6 +12,7 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.valuerep import DA, format_number_as_ds, validate_value
 
 from ... import __version__
+from ...grid import Grid
 from .source import IF_STATED, PATIENT_AND_STUDY
 
 PRODUCT = "cMeta-INR"
@@ -35,6 +36,13 @@ def code(value: str, meaning: str) -> Dataset:
 def decimals(values: Iterable[float]) -> list[str]:
     """Numbers within DICOM's 16 characters."""
     return [format_number_as_ds(round(float(value), 8)) for value in values]
+
+
+def image_plane(grid: Grid) -> Dataset:
+    """Return the orientation, thickness and pixel spacing that all slices of a grid share."""
+    thickness, *spacing = decimals(grid.spacing)
+    orientation = decimals([*grid.axes[2], *grid.axes[1]])
+    return item(ImageOrientationPatient=orientation, SliceThickness=thickness, PixelSpacing=spacing)
 
 
 def fitted(text: str, size: int) -> str:
@@ -133,4 +141,11 @@ class Export:
                 )
                 for sentence in self.assumptions
             ]
+        return dataset
+
+    def new_rt_series(self, sop_class: str, modality: str, number: int, subject: str) -> Dataset:
+        """Return the first object of a new RT series, which states an operator and no side."""
+        dataset = self.new_series(sop_class, modality, number, subject)
+        del dataset.Laterality
+        dataset.OperatorsName = ""
         return dataset

@@ -9,7 +9,7 @@ from pydicom.tag import Tag
 
 from ...errors import InputError
 from ...volume import Volume
-from .exported import LONGEST_NAME, Export, decimals, fitted
+from .exported import LONGEST_NAME, Export, decimals, fitted, image_plane
 from .files import read_headers, reading_dicom
 
 SERIES_NUMBER = 9004
@@ -36,15 +36,12 @@ def moved_dose(dose: Volume, original: Dataset, export: Export) -> Dataset:
     signed = original.get("DoseType") == "ERROR"
     if not (np.isfinite(values).all() and (signed or values.min() >= 0)):
         raise InputError("An RTDOSE cannot hold negative values or NaN. Fill it with 0.")
-    dataset = export.new_series(uid.RTDoseStorage, "RTDOSE", SERIES_NUMBER, "moved dose")
-    del dataset.Laterality  # an RT series has none
+    dataset = export.new_rt_series(uid.RTDoseStorage, "RTDOSE", SERIES_NUMBER, "moved dose")
     dataset.update({Tag(keyword): original[keyword] for keyword in KEPT if keyword in original})
-    dataset.OperatorsName, dataset.SpatialTransformOfDose = "", "NON_RIGID"
+    dataset.SpatialTransformOfDose = "NON_RIGID"
     dataset.DoseComment = fitted(dataset.SeriesDescription, LONGEST_NAME)
     dataset.ImagePositionPatient = decimals(grid.origin)
-    dataset.ImageOrientationPatient = decimals([*grid.axes[2], *grid.axes[1]])
-    dataset.SliceThickness, *spacing = decimals(grid.spacing)
-    dataset.PixelSpacing = spacing
+    dataset.update(image_plane(grid))
     dataset.NumberOfFrames, dataset.Rows, dataset.Columns = grid.shape
     dataset.FrameIncrementPointer = Tag("GridFrameOffsetVector")
     dataset.GridFrameOffsetVector = decimals(grid.spacing[0] * np.arange(grid.shape[0]))

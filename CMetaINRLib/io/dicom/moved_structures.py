@@ -56,9 +56,7 @@ def structure_set(contours: Contours, doubts: Sequence[str], series: Series, exp
     Args:
         doubts: the description of each structure, or empty text.
     """
-    dataset = export.new_series(uid.RTStructureSetStorage, "RTSTRUCT", SERIES_NUMBER, "moved contours")
-    del dataset.Laterality  # an RT series has none
-    dataset.OperatorsName = ""
+    dataset = export.new_rt_series(uid.RTStructureSetStorage, "RTSTRUCT", SERIES_NUMBER, "moved contours")
     dataset.StructureSetLabel, dataset.StructureSetName = "ESTIMATED", export.caution
     dataset.StructureSetDescription = f"{export.caution}: the prior's contours moved by {PRODUCT}. Review before use."
     dataset.StructureSetDate, dataset.StructureSetTime = dataset.SeriesDate, dataset.SeriesTime
